@@ -1,0 +1,1 @@
+"""Predicts how long a simulation will run, and why, without running it."""

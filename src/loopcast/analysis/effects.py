@@ -1,0 +1,143 @@
+"""The memory that each instruction reads and writes, hidden state and files included."""
+
+from typing import NamedTuple
+
+from loopcast.analysis.library import Behaviour, Role
+from loopcast.analysis.memory import OUTSIDE
+from loopcast.analysis.pointers import PointsTo
+from loopcast.analysis.regions import Region
+from loopcast.ir.constants import string_at
+from loopcast.ir.model import Instruction
+from loopcast.ir.syntax import integer
+
+_LANE = 4  # A small copy is followed in pieces of this many bytes, so that a struct's fields stay apart.
+_MOST_LANES = 128
+_CONSOLE = frozenset({"@stdout", "@stderr", "@_ZSt4cout", "@_ZSt4cerr", "@_ZSt4clog"})
+_MAP_ANONYMOUS = 0x20
+_FORTRAN_CONSOLE = ("0", "6")
+STATEMENT: frozenset[Role] = frozenset({"begin", "begin input", "begin output", "item"})
+
+
+class Access(NamedTuple):
+    """What is written may depend on all that is read."""
+
+    reads: list[Region]
+    writes: list[Region]
+
+
+class Effects:
+    def __init__(self, points_to: PointsTo) -> None:
+        self._points_to = points_to
+        self.objects = points_to.memory.objects
+        # A mapped file and the file itself are the same bytes.
+        self._mapped = {
+            points_to.memory.made_by(call).target
+            for call in points_to.behaviours
+            if "map" in self.roles(call) and not (integer(call.args[4]) or 0) & _MAP_ANONYMOUS
+        }
+        # An instruction's first access is its own. Later ones move data that its result does not depend on.
+        self.accesses: dict[Instruction, list[Access]] = {}
+        for flow in points_to.flows.values():
+            for block in flow.order:
+                for instruction in block.instructions:
+                    if accesses := self._accesses(instruction):
+                        self.accesses[instruction] = [Access(*map(self._shared, each)) for each in accesses]
+
+    def reads(self, instruction: Instruction) -> list[Region]:
+        return [region for access in self.accesses.get(instruction, ()) for region in access.reads]
+
+    def writes(self, instruction: Instruction) -> list[Region]:
+        return [region for access in self.accesses.get(instruction, ()) for region in access.writes]
+
+    def roles(self, instruction: Instruction) -> set[Role]:
+        return {behaviour.role for behaviour in self._points_to.behaviours.get(instruction, ())}
+
+    def _shared(self, regions: list[Region]) -> list[Region]:
+        """Unknown code may alias any escaped object with any other, so they count as one."""
+        shared = {
+            Region(OUTSIDE.target) if target.escaped else region
+            for region in regions
+            if not (target := self.objects[region.target]).constant
+        }
+        if self._mapped and any(region.target in self._mapped for region in regions):
+            shared.add(self._hidden("@files"))
+        return list(shared)
+
+    def _hidden(self, name: str) -> Region:
+        return Region(self._points_to.symbol(name).target)
+
+    def _accesses(self, instruction: Instruction) -> list[Access]:
+        points_to, args = self._points_to, instruction.args
+        match instruction.op:
+            case "load":
+                return [Access(points_to.regions(instruction, args[0], instruction.type), [])]
+            case "store":
+                return [Access([], points_to.regions(instruction, args[1], instruction.types[0]))]
+            case "atomicrmw" | "cmpxchg":
+                regions = points_to.regions(instruction, args[0], instruction.types[1])
+                return [Access(regions, regions)]
+            case "va_arg":
+                regions = [pointer.reach(None) for pointer in points_to.of(instruction, args[0])]
+                held = [Region(pointer.target) for pointer in points_to.memory.load(regions, instruction)]
+                return [Access(regions + held, regions)]
+        accesses = [Access([], [])] if instruction in points_to.behaviours else []
+        for behaviour in points_to.behaviours.get(instruction, ()):
+            own, *moves = self._library_accesses(instruction, behaviour)
+            accesses = [
+                Access(accesses[0].reads + own.reads, accesses[0].writes + own.writes),
+                *accesses[1:],
+                *moves,
+            ]
+        return accesses
+
+    def _library_accesses(self, call: Instruction, behaviour: Behaviour) -> list[Access]:
+        points_to = self._points_to
+        if behaviour.role == "copy":
+            return [Access([], []), *self._copies(call)]
+        reads, writes = (
+            points_to.described(call, behaviour.reads),
+            points_to.described(call, behaviour.writes),
+        )
+        both = [self._hidden(f"@{behaviour.state}")] if behaviour.state else []
+        files, on_console = self._hidden("@files"), False
+        if behaviour.stream is not None:
+            streams = points_to.of(call, call.args[1 + behaviour.stream])
+            reads += [Region(pointer.target) for pointer in streams]
+            writes += [points_to.object_at(call, behaviour.stream, pointer) for pointer in streams]
+            on_console = all(self.objects[pointer.target].name in _CONSOLE for pointer in streams)
+        match behaviour.role:
+            case "unknown" | "parallel":
+                both += [Region(OUTSIDE.target), *map(self._hidden, ("@random", "@random48", "@errno"))]
+                both += [Region(pointer.target) for pointer in points_to.library_variables]
+                reads += [files]
+            case "input":
+                reads += [files]
+            case "open":
+                reads += [files]
+                mode = string_at(points_to.module, call.args[2]) if len(call.args) > 2 else None
+                writes += [] if mode in ("r", "rb") or "ifstream" in call.args[0] else [files]
+            case "output" | "close" if not on_console:
+                writes += [files]
+            case "command":
+                writes += [files]
+            case "begin output" if call.args[1] not in _FORTRAN_CONSOLE:
+                both += [self._hidden("@units"), files]
+            case "begin input":
+                both += [self._hidden("@units"), files]
+        moved = Access(*(points_to.described(call, memories) for memories in behaviour.moves))
+        return [Access(reads + both, writes + both), *([moved] if moved.writes else [])]
+
+    def _copies(self, call: Instruction) -> list[Access]:
+        targets, sources = (self._points_to.of(call, value) for value in call.args[1:3])
+        size = integer(call.args[3])
+        if size is None or size > _LANE * _MOST_LANES:
+            return [Access([each.reach(size) for each in sources], [each.reach(size) for each in targets])]
+        return [
+            Access(
+                *(
+                    [each.lane(at, min(_LANE, size - at), size) for each in side]
+                    for side in (sources, targets)
+                )
+            )
+            for at in range(0, size, _LANE)
+        ]

@@ -1,0 +1,147 @@
+"""Which counts may differ from a real run's, and because of what.
+
+A *doubt* is a cut branch, or a value that changes from run to run or from build to build. It taints all that
+depends on it, by data or by control. Each block gets a bit for every doubt that reaches it; after the counting
+run, the doubts that never executed are cleared.
+"""
+
+import platform
+import re
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+from loopcast.analysis.dependence import Dependence, Node
+from loopcast.analysis.library import LEAVING
+from loopcast.analysis.slice import Slice
+from loopcast.ir.model import CALLS, Block, Function, Instruction
+from loopcast.ir.types import is_real
+
+Kind = Literal["cut", "dropped", "clock", "entropy", "unknown", "command", "address", "rounding", "outside"]
+_REORDERED = re.compile(r" (fast|reassoc|arcp|afn|nnan|ninf|nsz) ")
+_ROLE_KINDS: tuple[Kind, ...] = ("clock", "entropy", "unknown", "command")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    kind: Kind
+    node: Node
+    place: Instruction
+
+
+def has_fused_multiply(groups: dict[str, str], function: Function) -> bool:
+    """Whether the compiler may round a multiplication and an addition once, in some places and not others."""
+    attributes = " ".join(groups.get(group, "") for group in re.findall(r"#\d+", function.suffix))
+    processor = re.search(r'"target-cpu"="([^"]*)"', attributes)
+    is_baseline = not processor or processor[1] in ("x86-64", "x86-64-v2")
+    return platform.machine() != "x86_64" or "+fma" in attributes or not is_baseline
+
+
+def find_doubts(piece: Slice) -> list[Doubt]:
+    graph = piece.graph
+    doubts = [Doubt("cut", branch, branch) for branch, cut in piece.cuts.items() if cut.kind != "error"]
+    dropped = [call for call in (*graph.points_to.callbacks, *piece.throwers) if call not in piece.kept]
+    doubts += [Doubt("dropped", call, call) for call in dropped]
+    start = graph.points_to.main.entry.instructions[0]
+    for function in graph.points_to.exposed:
+        doubts += [Doubt("outside", node, start) for node in (("entered", function), *function.parameters)]
+    fuses = {function: has_fused_multiply(graph.module.attributes, function) for function in graph.flows}
+    # Only a doubt that some branch can see is worth a bit.
+    watched = graph.backward([*piece.branches, *piece.kept])
+    for each in graph.instructions:
+        if each in watched:
+            roles = graph.effects.roles(each)
+            doubts += [Doubt(kind, each, each) for kind in _ROLE_KINDS if kind in roles]
+            if _is_loosely_rounded(each, fuses[each.function]):
+                doubts.append(Doubt("rounding", each, each))
+            elif _depends_on_addresses(graph, each):
+                doubts.append(Doubt("address", each, each))
+    return doubts
+
+
+def _is_loosely_rounded(instruction: Instruction, fuses: bool) -> bool:
+    if instruction.op in ("load", "phi") or not (is_real(instruction.type) or instruction.op == "fcmp"):
+        return False
+    may_fuse = instruction.has_flag("contract") or instruction.args[0].startswith("@llvm.fmuladd")
+    return bool(_REORDERED.search(" " + instruction.parts[0])) or (
+        fuses and may_fuse and instruction.op != "fcmp"
+    )
+
+
+def _depends_on_addresses(graph: Dependence, instruction: Instruction) -> bool:
+    """A distance or an order within one object is the same in every run. An address itself is not."""
+    flow = graph.flows[instruction.function]
+    if instruction.op == "icmp" and instruction.types[0] == "ptr" and instruction.detail not in ("eq", "ne"):
+        return _in_different_objects(graph, instruction)
+    if instruction.op == "sub" and all(_is_address(graph, instruction, value) for value in instruction.args):
+        return _in_different_objects(graph, instruction)
+    if (
+        instruction.op in ("load", "inttoptr", "phi", "select", "freeze", "ret", "store")
+        or instruction.op in CALLS
+    ):
+        # An integer that was loaded from where a pointer is stored is an address too.
+        is_punned = instruction.op == "load" and instruction.type == "i64" and not graph.context.optimised
+        held = graph.points_to.of(instruction, instruction.name) if is_punned else set()
+        return any(pointer.target and not pointer.stride for pointer in held) and _is_computed_with(
+            graph, instruction
+        )
+    if instruction.op in ("ptrtoint", "ptrtoaddr"):
+        return not all(
+            user.op == "inttoptr"
+            or (user.op == "sub" and all(_is_address(graph, user, value) for value in user.args))
+            or (user.op == "icmp" and user.detail in ("eq", "ne") and user.args[1] == "0")
+            for user in flow.users.get(instruction.name, ())
+        )
+    return any("ptrtoint " in value for value in instruction.args)
+
+
+def _is_computed_with(graph: Dependence, load: Instruction) -> bool:
+    users = graph.flows[load.function].users.get(load.name, ())
+    return any(user.op in ("and", "lshr", "urem", "xor", "trunc") for user in users)
+
+
+def _is_address(graph: Dependence, user: Instruction, value: str) -> bool:
+    made = graph.flows[user.function].instruction(value)
+    return made.op in ("ptrtoint", "ptrtoaddr") if made else value.startswith("ptrtoint ")
+
+
+def _in_different_objects(graph: Dependence, instruction: Instruction) -> bool:
+    left, right = (
+        {each.target for each in graph.points_to.of(instruction, value)} for value in instruction.args
+    )
+    return bool(left and right and (left != right if instruction.op == "icmp" else left.isdisjoint(right)))
+
+
+def taint(piece: Slice, doubts: list[Doubt]) -> dict[Block, int]:
+    """For each block, a bit for each doubt that may change its count."""
+    graph = piece.graph
+    masks: dict[Node, int] = {}
+    for bit, doubt in enumerate(doubts):
+        masks[doubt.node] = masks.get(doubt.node, 0) | 1 << bit
+    pending = deque(masks)
+    queued = set(masks)
+    while pending:
+        queued.remove(node := pending.popleft())
+        for user in graph.needed_by.get(node, ()):
+            if (joined := masks.get(user, 0) | masks[node]) != masks.get(user):
+                masks[user] = joined
+                if user not in queued:
+                    queued.add(user)
+                    pending.append(user)
+    blocks = {
+        block: masks.get(block, 0) | masks.get(("entered", function), 0)
+        for function, flow in graph.flows.items()
+        for block in flow.order
+    }
+    # If it is in doubt whether the program ends or jumps at some point, so is all that can come after it.
+    leaving = {
+        call: blocks[call.block] | (masks.get(call, 0) if call in piece.throwers else 0)
+        for call in graph.points_to.behaviours
+        if graph.effects.roles(call) & (LEAVING - {"fail"}) or call in piece.throwers
+    }
+    span = graph.calls.span
+    for call, mask in leaving.items():
+        for block in blocks if mask else ():
+            if span[block.instructions[0]][1] >= span[call][0]:
+                blocks[block] |= mask
+    return blocks

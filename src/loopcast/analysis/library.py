@@ -1,0 +1,124 @@
+"""What library calls read, write and call back, from the table in library.toml."""
+
+import fnmatch
+import re
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any, Literal
+
+from loopcast.ir.model import Instruction
+from loopcast.ir.syntax import plain
+
+Role = Literal[
+    "plain",
+    "unknown",  # May do anything to all that it can reach.
+    "keep",  # Runs in the minicore whether or not its results are needed.
+    "copy", "sort", "varargs", "assign", "bulk",  # The last two take as long as their arrays are large.
+    "allocate", "map", "free",
+    "exit", "stop", "fail", "throw", "jump", "landing",  # `stop` ends with a message and status 0.
+    "clock", "alarm", "entropy",  # A real run would get other values.
+    "open", "close", "input", "output",
+    "begin", "begin input", "begin output", "item",  # Parts of one Fortran I/O statement.
+    "command", "parallel",
+]  # fmt: skip
+LEAVING: frozenset[Role] = frozenset({"exit", "stop", "fail", "throw", "jump"})
+
+_MEMORY = re.compile(r"(\d+|new|own|@\w+)(\+?)([*^]*)(~?)(?::(\S+))?")
+
+
+@dataclass(frozen=True)
+class Memory:
+    base: str
+    and_later: bool
+    follow: str
+    anywhere: bool
+    size: str
+
+
+Memories = tuple[Memory, ...]
+
+
+def _memories(text: str) -> Memories:
+    found = [_MEMORY.findall(word)[0] for word in text.split()]
+    return tuple(
+        Memory(base, bool(later), follow, bool(any_), size) for base, later, follow, any_, size in found
+    )
+
+
+def _pair(text: str, arrow: str) -> tuple[Memories, Memories]:
+    left, _, right = text.partition(arrow)
+    return _memories(left), _memories(right)
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    role: Role = "plain"
+    reads: Memories = ()
+    writes: Memories = ()
+    moves: tuple[Memories, Memories] = ((), ())
+    returns: Memories = ()
+    stores: tuple[tuple[Memories, Memories], ...] = ()
+    state: str = ""
+    stream: int | None = None
+    calls: int | None = None
+    later: bool = False
+    throws: bool = False
+
+
+UNKNOWN = Behaviour("unknown")
+_CYCLE_COUNTER = Behaviour("clock")
+# Empty assembly only hides its operands from the optimiser.
+_BARRIER = Behaviour(reads=_memories("0+"), returns=_memories("0+"))
+
+
+@cache
+def _table() -> tuple[dict[str, int], list[tuple[int, str, str]], list[dict[str, Any]]]:
+    entries = tomllib.loads(files(__package__).joinpath("library.toml").read_text(encoding="utf-8"))["call"]
+    exact: dict[str, int] = {}
+    globs = []
+    for index, entry in enumerate(entries):
+        for name in (stem + end for stem in entry["names"].split() for end in entry.get("suffixes", [""])):
+            if (prefix := re.split(r"[*?\[]", name)[0]) == name:
+                exact.setdefault(name, index)
+            else:
+                globs.append((index, prefix, name))
+    return exact, globs, entries
+
+
+@cache
+def behaviour_of(symbol: str) -> Behaviour:
+    exact, globs, entries = _table()
+    name = plain(symbol)
+    matches = [
+        index for index, prefix, glob in globs if name.startswith(prefix) and fnmatch.fnmatchcase(name, glob)
+    ]
+    index = min([*matches, exact.get(name, len(entries))])
+    if index == len(entries):
+        return UNKNOWN
+    entry = entries[index]
+    return Behaviour(
+        entry.get("role", "plain"),
+        _memories(entry.get("reads", "0+")),
+        _memories(entry.get("writes", "")),
+        _pair(entry.get("moves", ""), "->"),
+        _memories(entry.get("returns", "")),
+        tuple(_pair(store, "<-") for store in entry.get("stores", ())),
+        entry.get("state", ""),
+        entry.get("stream"),
+        entry.get("calls"),
+        entry.get("later", False),
+        entry.get("throws", False),
+    )
+
+
+def behaviour_of_assembly(call: Instruction) -> Behaviour:
+    template = call.args[0].split('"')[1]
+    if call.op == "call" and not template.strip():
+        return _BARRIER
+    return (
+        _CYCLE_COUNTER
+        if re.search(r"rdtsc|cntvct", template, re.I) and "ptr" not in call.types[1:]
+        else UNKNOWN
+    )

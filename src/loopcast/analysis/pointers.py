@@ -1,0 +1,341 @@
+"""Points-to analysis: inclusion-based, blind to order, and sensitive to fields by byte range.
+
+It finds the call graph as it goes, starting from `main`. Integers are followed too, since code may carry a
+pointer in one. A function is analysed once for all its callers; `transform.specialise` copies it first where
+that matters.
+"""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+
+from loopcast.analysis import library
+from loopcast.analysis.addressing import LARGEST_DESCRIPTOR, Addressing
+from loopcast.analysis.flow import Flow
+from loopcast.analysis.library import Behaviour, Memories
+from loopcast.analysis.memory import OUTSIDE, Memory, Object, widen
+from loopcast.analysis.regions import Pointer, Region
+from loopcast.ir.constants import addresses_in, as_instruction, items_of
+from loopcast.ir.instructions import BINARY
+from loopcast.ir.model import CALLS, Function, Instruction, Module
+from loopcast.ir.syntax import integer, plain, symbols_in
+from loopcast.ir.types import is_real
+
+_NONE: set[Pointer] = set()
+_NO_POINTERS = frozenset({"br", "switch", "icmp", "fcmp", "unreachable", "fence", "indirectbr", "resume"})
+_DEREFERENCEABLE = re.compile(r"dereferenceable\((\d+)\)")
+# Runtimes call these without being handed them: allocators that replace their own, and Fortran finalisers.
+_CALLED_BY_NAME = re.compile(r"@(malloc|calloc|realloc|free|_Zn[wa]m.*|_Zd[la]Pv.*|_Q.*XsX.*)$")
+
+
+class PointsTo:
+    def __init__(self, module: Module, exported: frozenset[str], trust_types: bool) -> None:
+        self.module = module
+        self.addressing = Addressing(module, trust_types)
+        self.layout = self.addressing.layout
+        self.memory = Memory(self._push, self._expose)
+        self.flows: dict[Function, Flow] = {}  # Every function that can run.
+        self.callees: dict[Instruction, list[Function]] = defaultdict(list)
+        self.callbacks: dict[Instruction, list[Function]] = defaultdict(list)
+        self.behaviours: dict[Instruction, list[Behaviour]] = defaultdict(list)
+        self.exposed: list[Function] = []  # Unknown code may call these at any time.
+        self.constructors = self._listed("@llvm.global_ctors")
+        self.destructors = self._listed("@llvm.global_dtors")
+        self.main = module.functions["@main"]
+        self._values: dict[Function, dict[str, set[Pointer]]] = {}  # A function's result is under "".
+        self._callers: dict[Function, list[Instruction]] = defaultdict(list)
+        self._constants: dict[tuple[str, bool], set[Pointer]] = {}
+        self._queue: deque[Instruction] = deque()
+        self._queued: set[Instruction] = set()
+        for function in (*self.constructors, self.main, *self.destructors):
+            self._reach(function)
+            for parameter in function.parameters[1:]:
+                self._add(function, parameter.name, {self.memory.opaque("arguments")})
+        self._export(exported)
+        # Unknown code may change a library's own variables too.
+        self.library_variables = [
+            self.symbol(name)
+            for name, variable in module.globals.items()
+            if not variable.initializer and not re.match(r"@(std(in|out|err)$|_Z|__dso_handle)", name)
+        ]
+        while self._queue:
+            self._queued.remove(instruction := self._queue.popleft())
+            self._visit(instruction)
+
+    def of(self, user: Instruction, value: str) -> set[Pointer]:
+        if value[0] == "%":
+            return self._values[user.block.function].get(value, _NONE)
+        if "@" not in value:
+            return _NONE
+        key = value, self.addressing.has_members(user)
+        if key not in self._constants:
+            self._constants[key] = self._constant(value)
+            if key[1]:
+                self._constants[key] = {self._in_member(pointer) for pointer in self._constants[key]}
+        return self._constants[key]
+
+    def regions(self, user: Instruction, address: str, type_: str) -> list[Region]:
+        size = self.layout.size(type_)
+        return [pointer.reach(size) for pointer in self.of(user, address)]
+
+    def described(self, call: Instruction, memories: Memories) -> list[Region]:
+        """The memory that the library table names."""
+        return [pointer.reach(size) for pointer, size in self._named(call, memories)]
+
+    def object_at(self, call: Instruction, argument: int, pointer: Pointer) -> Region:
+        return pointer.reach(self._size(call, argument + 1, pointer, ""))
+
+    def symbol(self, name: str) -> Pointer:
+        """The object of a global, of a function, or of a variable that only the library table knows."""
+        if found := self.memory.find(name):
+            return found
+        if function := self.module.functions.get(name):
+            return self.memory.create(name, Object(name, function=function, constant=True))
+        variable = self.module.globals.get(name)
+        if variable and variable.kind in ("alias", "ifunc"):
+            (target,) = self._constant(variable.initializer.removeprefix("ptr "))
+            if variable.kind == "ifunc":
+                self.memory.escape([target])
+            return target if variable.kind == "alias" else OUTSIDE
+        created = Object(name, type=variable.type if variable else "")
+        pointer = self.memory.create(name, created)
+        if variable and variable.initializer:
+            for offset, value in addresses_in(variable.type, variable.initializer, self.layout):
+                self.memory.store([pointer.moved(offset).reach(8)], self._constant(value))
+            created.constant = variable.kind == "constant"
+        else:
+            self.memory.store([Region(pointer.target)], {self.memory.opaque(name)})
+        return pointer
+
+    def _listed(self, name: str) -> list[Function]:
+        variable = self.module.globals.get(name)
+        listed = [
+            self.module.functions.get(each) for each in symbols_in(variable.initializer if variable else "")
+        ]
+        return [function for function in listed if function and function.is_defined]
+
+    def _export(self, exported: frozenset[str]) -> None:
+        for name, function in self.module.functions.items():
+            if (
+                function.is_defined
+                and (plain(name) in exported or _CALLED_BY_NAME.match(name))
+                and name != "@main"
+            ):
+                self.memory.escape([self.symbol(name)])
+        for name, variable in self.module.globals.items():
+            if plain(name) in exported or (variable.initializer and _CALLED_BY_NAME.match(name)):
+                self.memory.escape([self.symbol(name)])
+
+    def _in_member(self, pointer: Pointer) -> Pointer:
+        name = self.memory.objects[pointer.target].name
+        return self.addressing.in_member(pointer, name) if name in self.module.globals else pointer
+
+    def _constant(self, value: str) -> set[Pointer]:
+        if value[0] == "@":
+            return {self.symbol(value)}
+        if expression := as_instruction(value):
+            base = self._constant(expression.args[0])
+            return self.addressing.indexed(expression, base) if expression.op == "getelementptr" else base
+        if value[0] in "[{<":
+            return {each for _, item in items_of(value) for each in self._constant(item)}
+        return {Pointer(self.symbol(name).target, 0, 1) for name in symbols_in(value)}
+
+    def _push(self, instruction: Instruction) -> None:
+        if instruction not in self._queued:
+            self._queued.add(instruction)
+            self._queue.append(instruction)
+
+    def _reach(self, function: Function) -> None:
+        if function not in self.flows:
+            flow = self.flows[function] = Flow(function)
+            self._values[function] = {}
+            for block in flow.order:
+                for instruction in block.instructions:
+                    if instruction.op in CALLS or not (
+                        instruction.op in _NO_POINTERS or is_real(instruction.type)
+                    ):
+                        self._push(instruction)
+
+    def _expose(self, function: Function) -> None:
+        if function.is_defined:
+            self.exposed.append(function)
+            self._reach(function)
+            self.memory.escape(self._values[function].get("", _NONE))
+            for parameter in function.parameters:
+                self._add(function, parameter.name, {OUTSIDE})
+
+    def _add(self, function: Function, name: str, pointers: set[Pointer], *, cyclic: bool = False) -> None:
+        if not pointers:
+            return
+        known = self._values[function].setdefault(name, set())
+        if widen(known, pointers, 3) if cyclic else widen(known, pointers):
+            for user in self.flows[function].users.get(name, ()) if name else self._callers[function]:
+                if user.op not in _NO_POINTERS:
+                    self._push(user)
+            if not name and function in self.exposed:
+                self.memory.escape(pointers)
+
+    def _all(self, user: Instruction, values: Iterable[str]) -> set[Pointer]:
+        return _NONE.union(*[self.of(user, value) for value in values])
+
+    def _visit(self, instruction: Instruction) -> None:
+        op, args, function = instruction.op, instruction.args, instruction.block.function
+        found = _NONE
+        if op in BINARY:
+            found = self._arithmetic(instruction)
+        elif op == "getelementptr":
+            found = self.addressing.indexed(instruction, self.of(instruction, args[0]))
+            if args[0] == "null":
+                found = {Pointer(each.target, 0, 1) for each in self._all(instruction, args[1:])}
+        elif op == "load":
+            found = self.memory.load(self.regions(instruction, args[0], instruction.type), instruction)
+        elif op == "store":
+            if held := self.of(instruction, args[0]):
+                self.memory.store(self.regions(instruction, args[1], instruction.types[0]), held)
+        elif op in CALLS:
+            found = self._call(instruction)
+        elif op == "alloca":
+            found = {self.memory.made_by(instruction)}
+        elif op in ("atomicrmw", "cmpxchg"):
+            regions = self.regions(instruction, args[0], instruction.types[1])
+            found = self.memory.load(regions, instruction)
+            self.memory.store(regions, {each.anywhere() for each in found | self.of(instruction, args[-1])})
+        elif op == "va_arg":
+            found = self._follow(instruction, self.of(instruction, args[0]), None, "*")
+        elif op == "landingpad":
+            found = self.memory.load([Region(self.symbol("@thrown").target)], instruction)
+        else:
+            found = self._all(instruction, args) | ({OUTSIDE} if op == "inttoptr" else _NONE)
+        if op == "ret" or (instruction.name and not is_real(instruction.type)):
+            loop = self.flows[function].loop_of.get(instruction.block) if op == "phi" else None
+            self._add(
+                function, instruction.name, found, cyclic=bool(loop and loop.header is instruction.block)
+            )
+
+    def _arithmetic(self, instruction: Instruction) -> set[Pointer]:
+        left, right = (self.of(instruction, value) for value in instruction.args)
+        return {Pointer(each.target, 0, 1) for each in left | right} if left or right else _NONE
+
+    def _call(self, call: Instruction) -> set[Pointer]:
+        if call.args[0].startswith("asm "):
+            return self._library_call(call, library.behaviour_of_assembly(call))
+        found: set[Pointer] = set()
+        for pointer in sorted(self.of(call, call.args[0])):
+            target = self.memory.objects[pointer.target]
+            if callee := target.function:
+                if callee.is_defined:
+                    found |= self._enter(call, callee)
+                else:
+                    found |= self._library_call(call, library.behaviour_of(callee.name))
+            elif pointer == OUTSIDE or not (target.site or target.type or target.name == "arguments"):
+                found |= self._library_call(call, library.UNKNOWN)
+        return found
+
+    def _enter(self, call: Instruction, callee: Function) -> set[Pointer]:
+        if callee not in self.callees[call]:
+            self.callees[call].append(callee)
+            self._callers[callee].append(call)
+            self._reach(callee)
+        for parameter, value in zip(callee.parameters, call.args[1:], strict=False):
+            self._add(callee, parameter.name, self.of(call, value))
+        if callee.variadic:
+            extra = self._all(call, call.args[1 + len(callee.parameters) :])
+            self.memory.store([Region(self._extra_arguments(callee).target)], extra)
+        return self._values[callee].get("", _NONE)
+
+    def _extra_arguments(self, function: Function) -> Pointer:
+        return self.memory.opaque(f"{function.name}...")
+
+    def _library_call(self, call: Instruction, behaviour: Behaviour) -> set[Pointer]:
+        if behaviour not in self.behaviours[call]:
+            self.behaviours[call].append(behaviour)
+        arguments = call.args[1:]
+        if behaviour.role in ("unknown", "parallel"):
+            self.memory.escape(self._all(call, arguments))
+            return {OUTSIDE} if "ptr" in call.type else _NONE
+        if behaviour.role == "copy":
+            self.memory.copy(
+                self.of(call, arguments[0]), self.of(call, arguments[1]), integer(arguments[2]), call
+            )
+        for places, sources in behaviour.stores:
+            self.memory.store(
+                self.described(call, places), {pointer for pointer, _ in self._named(call, sources)}
+            )
+        if behaviour.calls is not None:
+            for pointer in sorted(self.of(call, arguments[behaviour.calls])):
+                if (callback := self.memory.objects[pointer.target].function) and callback.is_defined:
+                    self._call_back(call, callback, behaviour)
+        return {pointer for pointer, _ in self._named(call, behaviour.returns)}
+
+    def _call_back(self, call: Instruction, callback: Function, behaviour: Behaviour) -> None:
+        if callback not in self.callbacks[call]:
+            self.callbacks[call].append(callback)
+            self._reach(callback)
+        given = {
+            each for each in self._all(call, call.args[1:]) if not self.memory.objects[each.target].function
+        }
+        for parameter in callback.parameters:
+            self._add(
+                callback, parameter.name, given if behaviour.later else {each.anywhere() for each in given}
+            )
+
+    def _named(self, call: Instruction, memories: Memories) -> Iterator[tuple[Pointer, int | None]]:
+        for memory in memories:
+            for pointer, size in self._bases(call, memory):
+                if memory.follow:
+                    bound = size if memory.size.isdigit() and memory.follow == "*" else None
+                    for each in self._follow(call, {pointer}, size, memory.follow, bound):
+                        yield each, bound
+                else:
+                    yield (pointer.anywhere(), None) if memory.anywhere else (pointer, size)
+
+    def _bases(self, call: Instruction, memory: library.Memory) -> Iterator[tuple[Pointer, int | None]]:
+        if memory.base == "new":
+            is_varargs = self.behaviours[call][0].role == "varargs"
+            yield self._extra_arguments(call.function) if is_varargs else self.memory.made_by(call), None
+        elif memory.base == "own":
+            yield self.memory.opaque(call.args[0]), None
+        elif memory.base[0] == "@":
+            yield self.symbol(memory.base), None
+        else:
+            first = int(memory.base) + 1
+            for index in range(first, len(call.args) if memory.and_later else min(first + 1, len(call.args))):
+                if "ptr" in call.types[index] or not (memory.and_later or memory.follow or memory.size):
+                    for pointer in list(self.of(call, call.args[index])):
+                        yield pointer, self._size(call, index, pointer, memory.size)
+
+    def _size(self, call: Instruction, index: int, pointer: Pointer, size: str) -> int | None:
+        if size == "box":
+            type_ = self.memory.objects[pointer.target].type
+            bounded = (
+                self.addressing.in_field(pointer, type_)
+                if type_ and pointer.low != pointer.offset
+                else pointer
+            )
+            return min(bounded.high - bounded.low, LARGEST_DESCRIPTOR)
+        if size:
+            return integer(call.args[int(size[1:]) + 1]) if size[0] == "#" else int(size)
+        # C++ says how large the object behind a reference is.
+        found = _DEREFERENCEABLE.search(call.parts[index]) if call.args[0].startswith("@_Z") else None
+        return int(found[1]) if found and found[1] != "1" else None
+
+    def _follow(
+        self,
+        reader: Instruction,
+        pointers: set[Pointer],
+        size: int | None,
+        steps: str,
+        bound: int | None = None,
+    ) -> set[Pointer]:
+        """The pointers stored behind `pointers`: one level down for each `^`, or all levels for `*`."""
+
+        def held(pointers: set[Pointer], size: int | None) -> set[Pointer]:
+            found = self.memory.load([pointer.reach(size) for pointer in pointers], reader)
+            return found if bound else {pointer.anywhere() for pointer in found}
+
+        found = fresh = held(pointers, size)
+        if steps == "^^":
+            return held(found, None)
+        while steps == "*" and (fresh := held(fresh, bound) - found):
+            found = found | fresh
+        return found

@@ -1,0 +1,176 @@
+"""What must still be done in an iteration that sampling skips, for the real code around it to stay right.
+
+That is all of the control state, and the data from which addresses and bounds are made, with one exception.
+Where each iteration overwrites the same such data, as a time step does its particles' cells, an earlier
+iteration's is as good, and it is left alone. Where each fills in its own part, all must be computed.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from loopcast.analysis.control import is_failure
+from loopcast.analysis.dependence import Node, access_node, instruction_of
+from loopcast.analysis.flow import Loop
+from loopcast.analysis.frequency import work_of
+from loopcast.analysis.graphs import reachable
+from loopcast.analysis.iteration import Iteration
+from loopcast.analysis.library import LEAVING
+from loopcast.analysis.regions import Region
+from loopcast.analysis.slice import Slice
+from loopcast.ir.model import Block, Function, Instruction, Parameter
+from loopcast.ir.types import bits, is_real
+
+_DIVISIONS = ("sdiv", "udiv", "srem", "urem")
+_LASTING = frozenset({"unknown", "keep", "allocate", "map", "free", "close", "alarm", "landing"})
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    loop: Loop
+    callees: list[Function]
+    kept: set[Node]
+    work: dict[Block, float]
+
+
+class Skeletons:
+    """With `strict`, the exception is not made."""
+
+    def __init__(self, piece: Slice, strict: bool) -> None:
+        self._slice, self._graph, self._strict = piece, piece.graph, strict
+        self._assumed = {
+            branch
+            for branch, cut in piece.cuts.items()
+            if cut.kind == "stay" or (cut.kind == "limit" and branch in piece.step_exits)
+        }
+        # The exits of an open loop of steps are left out: it is never sampled until its steps are settled.
+        needed: list[Node] = [
+            branch
+            for branch, cut in piece.cuts.items()
+            if cut.kind in ("limit", "force") or piece.recurses(branch.block)
+            if not (cut.loop and branch in self._assumed and self._graph.calls.depth[cut.loop.header] <= 1)
+        ]
+        for instruction in self._graph.instructions:
+            needed += self._addresses(instruction)
+            if instruction.op in _DIVISIONS:
+                needed += self._graph.values(instruction, instruction.args[1:])
+        self._state = self._graph.backward(needed, self._assumed)
+
+    def _addresses(self, instruction: Instruction) -> list[Node]:
+        if instruction not in self._graph.effects.accesses:
+            return []
+        if instruction.op in ("load", "store"):
+            return self._graph.values(instruction, instruction.args[-1:])
+        takes_sizes = "ptr" in instruction.types[1:] or instruction.type == "ptr"
+        is_printing = (
+            self._graph.effects.roles(instruction) & {"output", "item"} or "printf" in instruction.args[0]
+        )
+        operands = zip(instruction.args, instruction.types, strict=True)
+        used = [
+            value
+            for value, type_ in operands
+            if "ptr" in type_ or (takes_sizes and not is_printing and bits(type_))
+        ]
+        return self._graph.values(instruction, used)
+
+    def of(self, loop: Loop) -> Skeleton | None:
+        """None where the loop's iterations cannot be skipped one by one."""
+        piece, graph = self._slice, self._graph
+        flow, iteration = graph.flows[loop.header.function], Iteration(graph, loop)
+        exits = [each for each, loops in piece.ended_loops.items() if loop in loops]
+        roles = {role for each in iteration.instructions for role in graph.effects.roles(each)}
+        if (
+            not loop.is_simple
+            or iteration.is_reentered
+            or not flow.tangled.isdisjoint(loop.blocks)
+            or roles & {"throw", "jump", "landing"}
+            or any(each in piece.cuts and piece.cuts[each].loop not in (loop, None) for each in exits)
+        ):
+            return None
+        blocks, callees = set(iteration.blocks), set(iteration.callees)
+        parameters = {parameter for callee in callees for parameter in callee.parameters}
+
+        def inside(node: Node) -> bool:
+            subject = node[1] if isinstance(node, tuple) else node
+            if isinstance(subject, Instruction):
+                return subject.block in blocks and subject not in self._assumed
+            if isinstance(subject, Block | Function | Parameter):
+                return subject in blocks or subject in callees or subject in parameters
+            return True
+
+        roots: list[Node] = [each for each in exits if each in piece.kept]
+        roots += [
+            phi
+            for phi in loop.header.phis
+            if phi in piece.kept or phi in graph.calls.inductions[loop].counters
+        ]
+        for block, to in flow.exits(loop):
+            for phi in to.phis if not is_failure(to) else ():
+                if phi in piece.kept or (phi in self._state and (self._strict or not is_real(phi.type))):
+                    roots += graph.values(phi, [phi.args[phi.labels.index(block.name)]])
+        control = [node for node in self._lasting_effects(iteration) if node in piece.kept]
+        varying = self._varying(iteration, control, filter(inside, self._state | piece.kept))
+        for node in self._lasting_effects(iteration):
+            instruction = instruction_of(node)
+            assert instruction
+            fills_in = node in self._state and (
+                self._strict or not varying.isdisjoint(self._addresses(instruction))
+            )
+            if fills_in or node in piece.kept or self._reads_input(instruction):
+                roots += [node, instruction.block, ("entered", instruction.function)]
+        for each in iteration.instructions:
+            if graph.effects.roles(each) & (LEAVING - {"fail"}):
+                roots += [each.block, ("entered", each.function), *[each] * (each in piece.kept)]
+        kept = reachable(filter(inside, roots), lambda node: filter(inside, graph.needs.get(node, ())))
+        work = {
+            block: sum(self._work(each, kept) for each in block.instructions) for block in iteration.blocks
+        }
+        return Skeleton(loop, iteration.callees, kept, work)
+
+    def _work(self, instruction: Instruction, kept: set[Node]) -> float:
+        only_shapes = (
+            "assign" in self._graph.effects.roles(instruction) and ("moved", instruction, 1) not in kept
+        )
+        return work_of(self._graph, instruction) if instruction in kept and not only_shapes else 0.0
+
+    def _reads_input(self, call: Instruction) -> bool:
+        return "input" in self._graph.effects.roles(call) or (
+            call.op != "store" and "ioInput" in call.args[0]
+        )
+
+    def _lasting_effects(self, iteration: Iteration) -> list[Node]:
+        effects, nodes = self._graph.effects, []
+        for each in iteration.instructions:
+            for index, access in enumerate(effects.accesses.get(each, ())):
+                acts = (
+                    not index and effects.roles(each) & _LASTING and not iteration.is_local_allocation(each)
+                )
+                if acts or any(region.target not in iteration.local for region in access.writes):
+                    nodes.append(access_node(each, index))
+        return nodes
+
+    def _varying(self, iteration: Iteration, control: list[Node], within: Iterable[Node]) -> set[Node]:
+        """Values that move on with the iterations, leaving out pointers that only swap."""
+        loop, graph = iteration.loop, self._graph
+        names = {phi.name for phi in loop.header.phis}
+        seeds: list[Node] = [
+            phi for phi in loop.header.phis if not is_real(phi.type) and loop.next(phi) not in names
+        ]
+        for node in control:
+            if isinstance(node, Instruction) and (node.op != "store" or node.types[0] != "ptr"):
+                seeds.append(node)
+        carriers = {
+            node
+            for node in within
+            if not isinstance(node, Block)
+            and not (isinstance(node, Instruction) and node.op in ("br", "switch"))
+            and not (isinstance(node, tuple) and node[0] == "stored" and not self._carries(node, iteration))
+        }
+        return reachable(
+            seeds, lambda node: (user for user in graph.needed_by.get(node, ()) if user in carriers)
+        )
+
+    def _carries(self, stored: tuple[object, ...], iteration: Iteration) -> bool:
+        """Control state and single variables pass an index on. An array of data does not."""
+        region = stored[1]
+        assert isinstance(region, Region)
+        return stored in self._slice.kept or (not region.stride and region.target in iteration.local)

@@ -1,0 +1,134 @@
+"""Runs one variant of the program, within limits, and leaves no process or file behind."""
+
+import os
+import select
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from loopcast.errors import InputError, LoopcastError
+from loopcast.execute import limits
+from loopcast.execute.channel import Flag, Report, read_report, write_request
+
+RUNTIME = Path(__file__).with_name("runtime")
+COMMON_PARTS = ("channel.c", "confine.c", "redirect.c", "overlay.c")
+_POLL_SECONDS = 0.02
+_KEPT_OUTPUT = 4096
+
+Limit = Literal["time", "memory", "scratch"]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """How the user would start the program."""
+
+    arguments: tuple[str, ...] = ()
+    stdin: Path | None = None
+    cwd: Path | None = None
+    scratch_limit: int = 1 << 30
+
+    def validate(self) -> None:
+        if self.stdin and (not self.stdin.exists() or self.stdin.is_dir()):
+            raise InputError(f"--stdin {self.stdin}: no such file.")
+        if self.stdin and self.stdin.is_fifo():
+            raise InputError(
+                f"--stdin {self.stdin} is a pipe, and the program runs several times. Give a file."
+            )
+        if self.cwd and not self.cwd.is_dir():
+            raise InputError(f"--cwd {self.cwd}: no such folder.")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int  # Minus the signal, where one ended it.
+    stopped_by: Limit | None
+    seconds: float
+    ended_ns: int
+    printed: str  # The end of it.
+    report: Report
+
+    @property
+    def main_seconds(self) -> float:
+        """Without the time that it takes to start and end a process."""
+        return ((self.report.ended_ns or self.ended_ns) - self.report.started_ns) / 1e9
+
+
+def run(
+    executable: Path,
+    invocation: Invocation,
+    *,
+    confined: bool,
+    seconds: float = float("inf"),
+    inputs: Sequence[int] = (),
+    outputs: int = 0,
+    counters: int = 0,
+) -> Outcome:
+    with ExitStack() as stack:
+        scratch = ""
+        if confined:
+            scratch = os.path.realpath(stack.enter_context(tempfile.TemporaryDirectory(prefix="loopcast-")))
+        channel = os.memfd_create("loopcast")
+        stack.callback(os.close, channel)
+        write_request(channel, inputs, scratch, invocation.scratch_limit, invocation.stdin is None)
+        stdin = stack.enter_context(open(invocation.stdin or os.devnull, "rb"))
+        started = time.monotonic_ns()
+        try:
+            process = subprocess.Popen(
+                # Every variant gets the same name, in case the program looks at it.
+                ["./a.out", *invocation.arguments], executable=executable.absolute(), cwd=invocation.cwd,
+                env={**os.environ, "LOOPCAST_CHANNEL": str(channel)}, pass_fds=[channel], start_new_session=True,
+                stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            )  # fmt: skip
+        except OSError as error:
+            raise InputError(f"cannot run {executable}: {error.strerror}") from error
+        with process:
+            try:
+                stopped_by, printed = _watch(
+                    process, started / 1e9 + seconds, scratch, invocation.scratch_limit
+                )
+                ended = time.monotonic_ns()
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+        report = read_report(channel, outputs, counters)
+    if Flag.NOT_CONFINED in report.flags:
+        raise LoopcastError(
+            "This system does not allow seccomp filters, without which loopcast cannot keep the program off "
+            "your files. Run predict outside the container or emulator that forbids them."
+        )
+    return Outcome(process.returncode, stopped_by, (ended - started) / 1e9, ended, printed, report)
+
+
+def _watch(
+    process: subprocess.Popen[bytes], deadline: float, scratch: str, scratch_limit: int
+) -> tuple[Limit | None, str]:
+    assert process.stdout
+    pipe, printed = process.stdout.fileno(), b""
+    os.set_blocking(pipe, False)
+    memory_limit, next_check = limits.available_memory(), time.monotonic() + _POLL_SECONDS
+    stopped_by: Limit | None = None
+    with open(os.pidfd_open(process.pid), "rb") as end:
+        watched = [end.fileno(), pipe]
+        while not stopped_by:
+            ready, _, _ = select.select(watched, [], [], _POLL_SECONDS)
+            if pipe in ready:
+                if not (chunk := os.read(pipe, 1 << 20)):
+                    watched.remove(pipe)
+                printed = (printed + chunk)[-_KEPT_OUTPUT:]
+            if end.fileno() in ready:
+                break
+            if (now := time.monotonic()) > deadline:
+                stopped_by = "time"
+            elif scratch and now > next_check:
+                next_check = now + _POLL_SECONDS
+                if limits.resident_bytes(process.pid) > memory_limit:
+                    stopped_by = "memory"
+                elif limits.scratch_bytes(process.pid, scratch) > scratch_limit:
+                    stopped_by = "scratch"
+    return stopped_by, printed.decode(errors="replace")

@@ -1,0 +1,62 @@
+/* Linked into every variant: opens the channel before any other code of the process runs. */
+#include "channel.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+struct channel *loopcast_channel;
+const uint64_t *loopcast_input;
+uint64_t *loopcast_output;
+
+/* Whole pages, defined by the variants that count. */
+extern uint64_t loopcast_counters[] __attribute__((weak));
+extern const uint64_t loopcast_counter_bytes __attribute__((weak));
+
+uint64_t loopcast_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+/* How many iterations the loop with this cut exit is given. */
+uint64_t loopcast_limit(uint64_t site) { return loopcast_input[site]; }
+
+void loopcast_fail(void) {
+  loopcast_channel->flags |= FAILED;
+  _exit(1);
+}
+
+void loopcast_endless(uint64_t loop) {
+  loopcast_channel->flags |= ENDLESS, loopcast_channel->endless_loop = loop;
+  _exit(1);
+}
+
+static void open_channel(int argc, char **argv, char **environment) {
+  static const char name[] = "LOOPCAST_CHANNEL=";
+  (void)argc, (void)argv;
+  while (*environment && strncmp(*environment, name, sizeof name - 1)) environment++;
+  if (!*environment) _exit(125);
+  int fd = atoi(*environment + sizeof name - 1), access = PROT_READ | PROT_WRITE;
+  char *shared = mmap(0, COUNTERS_AT, access, MAP_SHARED, fd, 0);
+  if (shared == MAP_FAILED) _exit(125);
+  if (&loopcast_counter_bytes &&
+      mmap(loopcast_counters, loopcast_counter_bytes, access, MAP_SHARED | MAP_FIXED, fd, COUNTERS_AT) == MAP_FAILED)
+    _exit(125);
+  close(fd);
+  loopcast_channel = (struct channel *)shared;
+  loopcast_input = (uint64_t *)(shared + INPUT_AT);
+  loopcast_output = (uint64_t *)(shared + OUTPUT_AT);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (*loopcast_channel->scratch) loopcast_confine();
+}
+
+/* This array runs before the constructors of shared libraries, which may already write files. */
+__attribute__((section(".preinit_array"), used)) static void (*early)(int, char **, char **) = open_channel;
+
+__attribute__((constructor(101))) static void start(void) { loopcast_channel->started_ns = loopcast_now(); }
+__attribute__((destructor(101))) static void end(void) { loopcast_channel->ended_ns = loopcast_now(); }

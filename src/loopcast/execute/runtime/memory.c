@@ -1,0 +1,102 @@
+/* The minicore's allocator. It adds up what the program asks for, and only reserves large blocks, so that
+   arrays which left the slice cost no memory. Definitions are weak: a program may bring its own. */
+#include "channel.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define WEAK __attribute__((weak))
+enum { RESERVE_FROM = 64 << 20, MAPPINGS = 4096 };
+
+extern void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_stack_end;
+extern void __libc_free(void *);
+
+struct header { size_t size, padding; };
+static struct { char *start, *end; } mappings[MAPPINGS];
+static size_t held, mapping_count;
+
+/* Also called after each variable-size stack array is made. */
+__attribute__((noinline)) void loopcast_note_peak(void) {
+  size_t stack = (char *)__libc_stack_end - (char *)__builtin_frame_address(0);
+  size_t total = held + (stack >> 34 ? 0 : stack); /* A library thread has its stack far away. */
+  if (loopcast_channel && total > loopcast_channel->peak_bytes) loopcast_channel->peak_bytes = total;
+}
+
+static void *allocate(size_t size, size_t alignment, int zeroed) {
+  if (alignment < sizeof(struct header)) alignment = sizeof(struct header);
+  size_t room = size + alignment;
+  char *base = 0;
+  if (size < RESERVE_FROM) {
+    base = zeroed ? __libc_calloc(room, 1) : __libc_malloc(room);
+  } else if (room > size) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    base = (char *)syscall(SYS_mmap, 0L, room, (long)(PROT_READ | PROT_WRITE), (long)flags, -1L, 0L);
+  }
+  if (!base || base == MAP_FAILED) return errno = ENOMEM, NULL;
+  char *block = (char *)(((uintptr_t)base + alignment) & -alignment);
+  ((struct header *)block)[-1] = (struct header){size, block - base};
+  held += size;
+  loopcast_note_peak();
+  return block;
+}
+
+static void release(void *block) {
+  if (!block) return;
+  struct header header = ((struct header *)block)[-1];
+  held -= header.size;
+  if (header.size < RESERVE_FROM) __libc_free((char *)block - header.padding);
+  else syscall(SYS_munmap, (char *)block - header.padding, header.size + header.padding);
+}
+
+WEAK void *malloc(size_t size) { return allocate(size, 0, 0); }
+WEAK void free(void *block) { release(block); }
+WEAK void *memalign(size_t alignment, size_t size) { return allocate(size, alignment, 0); }
+WEAK void *aligned_alloc(size_t alignment, size_t size) { return allocate(size, alignment, 0); }
+WEAK void *valloc(size_t size) { return allocate(size, getpagesize(), 0); }
+WEAK size_t malloc_usable_size(void *block) { return block ? ((struct header *)block)[-1].size : 0; }
+
+WEAK void *calloc(size_t count, size_t size) {
+  return allocate(__builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size, 0, 1);
+}
+
+WEAK int posix_memalign(void **result, size_t alignment, size_t size) {
+  if (alignment < sizeof(void *) || alignment & (alignment - 1)) return EINVAL;
+  void *block = allocate(size, alignment, 0);
+  return block ? (*result = block, 0) : ENOMEM;
+}
+
+WEAK void *realloc(void *old, size_t size) {
+  if (old && !size) return release(old), NULL;
+  size_t old_size = old ? ((struct header *)old)[-1].size : 0;
+  held -= old_size; /* The program never holds both. */
+  void *block = allocate(size, 0, 0);
+  held += old_size;
+  if (block && old) memcpy(block, old, size < old_size ? size : old_size), release(old);
+  return block;
+}
+
+WEAK void *mmap(void *address, size_t size, int access, int flags, int fd, off_t offset) {
+  int anonymous = flags & MAP_ANONYMOUS;
+  if (anonymous) flags = (flags | MAP_NORESERVE) & ~MAP_POPULATE;
+  char *start = (char *)syscall(SYS_mmap, address, size, (long)access, (long)flags, (long)fd, offset);
+  if (anonymous && start != MAP_FAILED && mapping_count < MAPPINGS) {
+    mappings[mapping_count].start = start;
+    mappings[mapping_count++].end = start + size;
+    held += size;
+    loopcast_note_peak();
+  }
+  return start;
+}
+WEAK void *mmap64(void *, size_t, int, int, int, off_t) __attribute__((alias("mmap")));
+
+WEAK int munmap(void *address, size_t size) {
+  for (size_t i = 0; i < mapping_count; i++)
+    if ((char *)address <= mappings[i].start && mappings[i].end <= (char *)address + size) {
+      held -= mappings[i].end - mappings[i].start;
+      mappings[i--] = mappings[--mapping_count];
+    }
+  return syscall(SYS_munmap, address, size);
+}

@@ -1,0 +1,149 @@
+/* Decides, as the program runs, which passes of each sampled loop run for real, and times them.
+
+   Input, after the limits: for each loop, the index and number of its marks and its share of the work in
+   millionths. A mark is (passes, work, whether a burst may start here), as trace.c found them.
+   Output: one (loop, first mark, last mark, nanoseconds, kind) for each stretch between marks. */
+#include <sys/resource.h>
+
+#include "channel.h"
+
+extern const uint64_t loopcast_limit_count;
+void loopcast_find_untouched(void), loopcast_fill_touched(void);
+
+enum kind { WARMING, TIMED, SKIPPED, OVERHEAD };
+enum { MOST_LOOPS = 1024, FEWEST_BURSTS = 5, USUAL_BURSTS = 32 };
+/* Nanoseconds. A pass as long as LONG_PASS refills the caches in a negligible part of itself. */
+static const double WARM_UP = 1e6, SHORTEST_BURST = 2e6, LONG_PASS = 15e6, FAULT_PER_KB = 150;
+/* Sampling takes COST of the run's time, within these bounds. */
+static const double COST = 0.02, LEAST_TIME = 0.4e9, MOST_TIME = 1.2e9;
+static const double MOSTLY_FAULTS = 0.1;
+
+struct mark { uint64_t passes, work, starts_burst; };
+static struct loop {
+  enum kind kind;
+  uint64_t from, to, left;    /* The current stretch's marks, and the passes that remain of it. */
+  double stretch, phase;      /* Time in it, and in the warm-up or burst that it is part of. */
+  double spent, timed, timed_work, bursts, spent_before_burst;
+  long first_touched_kb, faults;
+} loops[MOST_LOOPS], *active;
+static uint64_t depth, resumed;
+static struct rusage usage;
+static int must_fill;
+char loopcast_has_skipped;
+
+static const uint64_t *table(void) { return loopcast_input + loopcast_limit_count + 3 * (active - loops); }
+static const struct mark *marks(void) { return (const struct mark *)(loopcast_input + table()[0]); }
+
+static void record(uint64_t from, uint64_t to, double time, enum kind kind) {
+  uint64_t *entry = loopcast_output + loopcast_channel->output_length;
+  entry[0] = active - loops, entry[1] = from, entry[2] = to, entry[3] = time, entry[4] = kind;
+  loopcast_channel->output_length += 5;
+}
+
+static void as_overhead(void (*work)(void)) {
+  uint64_t start = loopcast_now();
+  work();
+  record(0, 0, loopcast_now() - start, OVERHEAD);
+}
+
+static void resume_clock(void) {
+  if (active->kind != SKIPPED) getrusage(RUSAGE_SELF, &usage);
+  resumed = loopcast_now();
+}
+
+static void pause_clock(void) {
+  active->stretch += loopcast_now() - resumed;
+  if (active->kind == SKIPPED) return;
+  struct rusage before = usage;
+  getrusage(RUSAGE_SELF, &usage);
+  active->first_touched_kb += usage.ru_maxrss - before.ru_maxrss;
+  active->faults += usage.ru_minflt - before.ru_minflt;
+}
+
+static double allowance(void) {
+  double share = table()[2] * 1e-6, work = marks()[table()[1] - 1].work;
+  double wanted = COST * work * active->timed / (active->timed_work + 1);
+  return wanted < share * LEAST_TIME ? share * LEAST_TIME : wanted > share * MOST_TIME ? share * MOST_TIME : wanted;
+}
+
+/* Spreads the bursts that the allowance still pays for over the rest of the loop. */
+static uint64_t next_burst(void) {
+  uint64_t last = table()[1] - 1, next = active->to;
+  double left = (allowance() - active->spent) / (active->spent - active->spent_before_burst);
+  if (left < FEWEST_BURSTS - active->bursts) left = FEWEST_BURSTS - active->bursts;
+  if (left < 0.5) left = 0.5;
+  double here = marks()[next].work, target = here + (marks()[last].work - here) / (left + 0.25);
+  while (next < last && (marks()[next].work < target || !marks()[next].starts_burst)) next++;
+  return next;
+}
+
+static void end_stretch(void) {
+  struct loop *loop = active;
+  /* Touching memory for the first time is paid once, so it runs for real and is no sample of later passes. */
+  int first_touch = loop->first_touched_kb * FAULT_PER_KB > MOSTLY_FAULTS * loop->stretch;
+  if (loop->kind == WARMING && loop->from && loop->stretch >= LONG_PASS) loop->kind = TIMED, loop->phase = 0;
+  if (first_touch) loop->kind = WARMING;
+  record(loop->from, loop->to, loop->stretch, loop->kind);
+  loop->phase = first_touch ? 0 : loop->phase + loop->stretch;
+  if (loop->kind != SKIPPED && !first_touch) loop->spent += loop->stretch;
+  if (loop->kind == TIMED)
+    loop->timed += loop->stretch, loop->timed_work += marks()[loop->to].work - marks()[loop->from].work;
+  uint64_t next = loop->to + 1;
+  if (loop->kind == SKIPPED) {
+    loop->kind = WARMING, loop->phase = 0;
+  } else if (loop->kind == WARMING && loop->phase >= WARM_UP) {
+    loop->kind = TIMED, loop->phase = 0;
+  } else if (loop->kind == TIMED && loop->phase >= SHORTEST_BURST && loop->phase >= allowance() / USUAL_BURSTS / 2) {
+    loop->bursts++, loop->phase = 0;
+    uint64_t burst = next_burst();
+    loop->spent_before_burst = loop->spent;
+    if (burst > loop->to) loop->kind = SKIPPED, next = burst, loopcast_has_skipped = 1;
+    if (loop->kind == SKIPPED && loop->faults > 16 && !must_fill) must_fill = 1, as_overhead(loopcast_find_untouched);
+  }
+  loop->from = loop->to, loop->to = next, loop->stretch = 0, loop->first_touched_kb = 0;
+}
+
+/* How many passes to make before asking again: real ones if positive, skipped ones if negative. */
+static int64_t begin_stretch(void) {
+  struct loop *loop = active;
+  if (!loop->left) {
+    if (loop->to) end_stretch();
+    else loop->to = 1;
+    if (loop->to < table()[1]) loop->left = marks()[loop->to].passes - marks()[loop->from].passes;
+    else loop->kind = WARMING, loop->left = INT64_MAX;
+  }
+  resume_clock();
+  return loop->kind == SKIPPED ? -(int64_t)loop->left : (int64_t)loop->left;
+}
+
+int64_t loopcast_sample_enter(uint64_t loop) {
+  if (depth++) return INT64_MAX;
+  active = &loops[loop];
+  return begin_stretch();
+}
+
+int64_t loopcast_sample_next(void) {
+  pause_clock();
+  active->left = 0;
+  return begin_stretch();
+}
+
+/* `left` counts the pass that is ending. */
+void loopcast_sample_leave(uint64_t left) {
+  if (--depth) return;
+  pause_clock();
+  active->left = left - 1;
+  if (must_fill) must_fill = 0, active->faults = 0, as_overhead(loopcast_fill_touched);
+}
+
+/* Counts the steps of a loop that runs for real because the computation decides when it ends. */
+void loopcast_step(uint64_t site) {
+  if (!loopcast_output[2 * site]++) loopcast_output[2 * site + 1] = loopcast_now();
+}
+
+__attribute__((destructor(102))) static void finish(void) {
+  if (depth) pause_clock();
+  for (active = loops; active < loops + MOST_LOOPS; active++)
+    if (active->to && active->to < table()[1])
+      record(active->from, active->to, active->stretch, active->left && active->kind == TIMED ? WARMING : active->kind);
+}

@@ -1,0 +1,130 @@
+"""The one JSON object that every command gives. docs/formats.md describes each field."""
+
+import os
+import re
+import uuid
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from loopcast.errors import InputError
+
+BlockClass = Literal["static", "static_loop", "constant_trip", "computed_trip", "counted"]
+
+
+class Assumption(Struct, frozen=True):
+    id: str
+    file: str | None
+    line: int | None
+    text: str
+
+
+class LoopRow(Struct, kw_only=True):
+    id: str
+    function: str
+    file: str | None
+    line: int | None
+    column: int | None
+    depth: int
+    trip_count: str | None = None
+    trip_kind: str | None = None
+    reason: str | None = None
+    total: str | None = None
+    entries: int
+    iterations: int
+    exact: bool
+    seconds: float | None = None
+    measured_entries: int | None = None
+    measured_iterations: int | None = None
+
+
+class BlockRow(Struct, kw_only=True):
+    function: str
+    block: str
+    kind: BlockClass = field(name="class")
+    count: int
+    exact: bool
+    measured_count: int | None = None
+
+
+class EdgeRow(Struct):
+    function: str
+    source: str
+    target: str
+    count: int
+
+
+class Toolchain(Struct):
+    compilers: list[str]
+    flags: list[str]
+    processor: str
+
+
+class Comparison(Struct, kw_only=True):
+    measured_seconds: float
+    time_error: float | None
+    wrong_exact_counts: int
+    against_seconds: float | None = None
+    against_ratio: float | None = None
+
+
+class Result(Struct, kw_only=True):
+    format: Literal[1] = 1
+    kind: Literal["prediction", "profile", "check"]
+    status: Literal["complete", "partial"] = "complete"
+    reason: str | None = None
+    files: list[str]
+    arguments: list[str]
+    toolchain: Toolchain
+    seconds: float | None = None
+    seconds_range: tuple[float, float | None] | None = None
+    time_method: Literal["sampled", "model", "measured"] | None = None
+    minicore_seconds: float | None = None
+    executed_seconds: float
+    peak_bytes: int | None = None
+    ranks: int = 1
+    comparison: Comparison | None = None
+    inputs: list[dict[str, object]] = []
+    assumptions: list[Assumption] = []
+    loops: list[LoopRow] = []
+    blocks: list[BlockRow] = []
+    edges: list[EdgeRow] = []
+    messages: list[dict[str, object]] = []
+
+
+def to_json(result: Result) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n"
+
+
+def require_writable(path: Path) -> None:
+    """Refuses, before any work is done, a place where a result cannot go or would destroy something else."""
+    if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):
+        raise InputError(f"-o {path}: cannot write a file there.")
+    if path.is_file() and path.stat().st_size and path.suffix != ".json":
+        with path.open("rb") as file:
+            if not re.match(rb'\s*{\s*"format"', file.read(64)):
+                raise InputError(
+                    f"-o {path} exists and is not a result. Choose another name, such as result.json."
+                )
+
+
+def save(result: Result, path: Path) -> None:
+    """An earlier result stays whole until the new one is."""
+    if path.exists() and not path.is_file():
+        path.write_bytes(to_json(result))
+        return
+    draft = path.resolve().with_name(f".{uuid.uuid4().hex}.json")
+    try:
+        draft.write_bytes(to_json(result))
+        draft.replace(path.resolve())
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def load(path: Path) -> Result:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Result)
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(f"{path} is not a result that this loopcast can read: {error}") from error

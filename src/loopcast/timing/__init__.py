@@ -1,0 +1,1 @@
+"""Counts and samples to seconds."""

@@ -1,0 +1,109 @@
+"""Chooses the loops to sample: the outermost ones whose iterations are short enough, and many enough."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+
+from loopcast.analysis.graphs import reachable
+from loopcast.analysis.outline import Key, Note
+from loopcast.timing.workload import Workload
+
+# In units of work, of which a core does some 2 to 10 billion a second.
+_WORTH_SAMPLING, _ALWAYS_SAMPLED, _LONGEST_ITERATION = 3e7, 3e8, 4e8
+_NEGLIGIBLE, _AT_STAKE = 0.002, 0.01  # Parts of all the work.
+_FEWEST_ITERATIONS = 8
+_DEAREST_SKELETON = 0.4  # Part of the loop's work.
+_MOST_LOOPS = 1000
+GUESSES = (
+    "limit",
+    "force",
+    "recursion",
+    "stay",
+)  # Cuts under which the real program may do any amount of work.
+
+
+@dataclass(frozen=True)
+class Plan:
+    sampled: list[Key]
+    # Cuts on which the time depends and that no sample covers. While there are any, nothing may be skipped.
+    open: list[Note]
+
+
+def make_plan(
+    load: Workload,
+    active: list[Note],
+    settled: Collection[Key],
+    skeleton_work: Callable[[Key], Mapping[Key, float] | None],
+) -> Plan:
+    """`skeleton_work` gives the work that is left in each block when a loop is skipped, if it can be."""
+    outline = load.outline
+    guesses = [note for note in active if note.kind in GUESSES and note.loop not in settled]
+    unsure = sum(note.bit for note in guesses if note.kind != "stay")
+    children: dict[Key | str, list[Key | str]] = {}  # A function goes by its name.
+    for key, block in outline.blocks.items():
+        children.setdefault(block.loop or key[0], []).extend(
+            name for targets in block.calls for name in targets
+        )
+    for key, loop in outline.loops.items():
+        children.setdefault(loop.parent or key[0], []).append(key)
+    bulky = load.inclusive({key: load.counts[key] for key, block in outline.blocks.items() if block.bulk})[0]
+    guessing = load.inclusive(
+        {note.block: load.counts[note.block] for note in guesses if note.kind != "stay"}
+    )[0]
+    sampled: list[Key] = []
+
+    def is_cheap_to_skip(loop: Key) -> bool:
+        left = skeleton_work(loop)
+        if left is None:
+            return False
+        kept = load.inclusive({key: work * load.counts.get(key, 0) for key, work in left.items()})[0][loop]
+        return (
+            kept <= _DEAREST_SKELETON * load.loop_work[loop] or load.loop_work[loop] < 8 * load.counts[loop]
+        )
+
+    def descend(node: Key | str) -> list[Key | str]:
+        if isinstance(node, str):
+            return children.get(node, [])
+        work, iterations = load.loop_work[node], load.counts[outline.loops[node].body]
+        is_large = work >= min(max(_WORTH_SAMPLING, _NEGLIGIBLE * load.total), _ALWAYS_SAMPLED)
+        is_uncertain = bool(bulky[node] or guessing[node])  # Its work may be far more than it seems.
+        if outline.blocks[node].doubts & unsure or not (is_large or is_uncertain):
+            return []
+        # Whole steps keep the numbers right, which matters where they decide the work.
+        is_short = (
+            work <= _LONGEST_ITERATION * iterations or guessing[node] or not outline.loops[node].holds_loops
+        )
+        if (
+            is_short
+            and iterations >= _FEWEST_ITERATIONS
+            and len(sampled) < _MOST_LOOPS
+            and is_cheap_to_skip(node)
+        ):
+            sampled.append(node)
+            return []
+        return children[node]
+
+    roots: list[Key | str] = ["@main"]
+    reachable(roots, descend)
+    owners = load.owners(sampled)
+    sampled = sorted({owner for parts in owners.values() for owner, part in parts.items() if owner and part})
+    starts = [outline.loops[loop].span[0] for loop in sampled]
+    ends = [outline.loops[loop].span[1] for loop in sampled]
+
+    def is_open(note: Note) -> bool:
+        if note.kind == "stay":
+            return note.moment <= max(ends, default=-1)
+        outside = owners[note.block].get(None, 0.0)
+        if outside * sum(load.block_work[key] for key in note.stake) >= _AT_STAKE * load.total:
+            return True
+        # However little it seems, a loop of steps may run for long; and it must not start from skipped numbers.
+        steps = outline.loops[note.loop] if note.loop else None
+        return bool(
+            outside
+            and steps
+            and steps.holds_loops
+            and not steps.constant
+            and steps.span[1] >= min(starts, default=1 << 62)
+        )
+
+    undecided = [note for note in guesses if is_open(note)]
+    return Plan([] if undecided else sampled, undecided)

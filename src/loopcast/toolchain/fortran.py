@@ -1,0 +1,82 @@
+"""What a Fortran source includes, defines and uses, which flang needs to be told in the right order."""
+
+import graphlib
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from loopcast.errors import InputError
+
+_FLAGS = re.IGNORECASE | re.MULTILINE
+_START = r"(?:^|;)[ \t\d]*"
+_INCLUDE = re.compile(r"""^[ \t\d]*#?[ \t]*include[ \t]*["'<]([^"'>\n]+)""", _FLAGS)
+_COMPUTED_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]+\w", _FLAGS)
+_MODULE = re.compile(_START + r"module[ \t]+(\w+)[ \t]*(?=$|;)", _FLAGS)
+_SUBMODULE = re.compile(
+    _START + r"submodule[ \t]*\([ \t]*(\w+)[ \t]*(?::[ \t]*(\w+)[ \t]*)?\)[ \t]*(\w+)", _FLAGS
+)
+_USE = re.compile(_START + r"use\b[ \t]*(?:,[ \t]*non_intrinsic[ \t]*)?(?:::)?[ \t]*(\w+)", _FLAGS)
+_COMMENT = re.compile(r"!.*")
+_CONTINUATION = re.compile(r"&\s*\n\s*&?|\n {5}[^\s\w#]")
+
+
+@dataclass
+class Source:
+    path: Path
+    defines: set[str] = field(default_factory=set)
+    uses: set[str] = field(default_factory=set)
+    # Every place where an included file was looked for: a file that appears in one changes the build.
+    looked_at: set[Path] = field(default_factory=set)
+    includes_are_known: bool = True
+
+
+def scan(path: Path, folders: list[Path]) -> Source:
+    source, pending = Source(path), [path]
+    while pending:
+        current = pending.pop()
+        text = current.read_text(encoding="utf-8-sig", errors="replace")
+        source.includes_are_known &= not _COMPUTED_INCLUDE.search(text)
+        for name in _INCLUDE.findall(text):
+            candidates = {
+                folder / name for folder in (current.parent, path.parent, *folders)
+            } - source.looked_at
+            source.looked_at |= candidates
+            pending += [candidate for candidate in candidates if candidate.is_file()]
+        text = _CONTINUATION.sub(" ", _COMMENT.sub("", text)).lower()
+        source.defines.update(_MODULE.findall(text))
+        source.uses.update(_USE.findall(text))
+        for ancestor, parent, name in _SUBMODULE.findall(text):
+            source.defines.add(f"{ancestor}-{name}")
+            source.uses.add(f"{ancestor}-{parent}" if parent else ancestor)
+    source.uses -= source.defines
+    return source
+
+
+def in_dependency_order(sources: list[Source]) -> list[list[Source]]:
+    """Groups that can be compiled side by side, each after the modules that it uses."""
+    definer = {name: index for index, source in enumerate(sources) for name in source.defines}
+    order = graphlib.TopologicalSorter(
+        {
+            index: {definer[name] for name in source.uses if name in definer}
+            for index, source in enumerate(sources)
+        }
+    )
+    try:
+        order.prepare()
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(sources[index].path.name for index in reversed(error.args[1]))
+        raise InputError(f"The modules in these files use one another in a circle: {cycle}.") from error
+    groups = []
+    while ready := order.get_ready():
+        groups.append([sources[index] for index in ready])
+        order.done(*ready)
+    return groups
+
+
+def refuse_foreign_module(module_file: Path) -> None:
+    with module_file.open("rb") as file:
+        if b"!mod$" not in file.read(16):
+            raise InputError(
+                f"{module_file} was written by another compiler, and flang cannot read it. Add the source of "
+                f"module {module_file.stem} to the command, or rebuild that module with flang."
+            )

@@ -1,0 +1,148 @@
+"""Compiles each source, through the cache: to unoptimised bitcode, or to an object as the user's build would."""
+
+import json
+import os
+import re
+import uuid
+from pathlib import Path
+
+from loopcast.errors import InputError
+from loopcast.toolchain import fortran
+from loopcast.toolchain.build import Build, Language, language_of
+from loopcast.toolchain.cache import digest, file_digest, stamp
+from loopcast.toolchain.workshop import Workshop
+
+# Loop tests are recognised by their column. Lifetime markers would route every `break` through a switch.
+_CLANG_IR = (
+    "-g -gcolumn-info -emit-llvm -fno-discard-value-names -Xclang -disable-llvm-passes"
+    " -Xclang -disable-lifetime-markers"
+)
+_FLANG_IR = "-g -emit-llvm -mllvm -opt-bisect-limit=0"
+_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+_FOLDER_FLAG = re.compile(r"(-I|-isystem|-iquote|-idirafter)(.*)")
+_PARALLEL = re.compile(r"'(?:mpi|mpif|omp|omp_lib)\.h'|'(?:mpi|mpi_f08|omp_lib)(?:\.mod)?'")
+PARALLEL_REFUSAL = "loopcast predicts serial programs only: threads, OpenMP and MPI are not supported yet."
+
+
+def compile_units(workshop: Workshop, build: Build, *, native: bool = False) -> dict[Path, Path]:
+    """Each input's bitcode or, with `native`, its object; in the order given."""
+    frontend = _Frontend(workshop, build, native)
+    sources = [fortran.scan(path, frontend.folders("fortran")) for path in build.of("fortran")]
+    first, *later = fortran.in_dependency_order(sources) or [[]]
+    jobs: list[list[Path | fortran.Source]] = [[*first, *build.of("c", "c++", "ir")], *map(list, later)]
+    for group in jobs:
+        workshop.each(frontend.compile, group)
+    return {path: frontend.units[path] for path in build.of("c", "c++", "fortran", "ir")}
+
+
+class _Frontend:
+    def __init__(self, workshop: Workshop, build: Build, native: bool) -> None:
+        self.workshop, self.cache, self.build, self.native = workshop, workshop.cache, build, native
+        self.units: dict[Path, Path] = {}
+        self.module_folders: dict[str, tuple[Path, ...]] = {}  # Where a module is, and those that it uses.
+
+    def compile(self, source: Path | fortran.Source) -> None:
+        if isinstance(source, fortran.Source):
+            self.units[source.path] = self.fortran(source) / "unit"
+        elif language_of(source) == "ir" and not self.native:
+            self.units[source] = source
+        else:
+            self.units[source] = self.clang(source) / "unit"
+
+    def folders(self, language: Language) -> list[Path]:
+        flags = self.build.flags(language)
+        named = [
+            found[2] or following
+            for flag, following in zip(flags, [*flags[1:], ""], strict=True)
+            if (found := _FOLDER_FLAG.fullmatch(flag))
+        ]
+        if language != "fortran":
+            named += [
+                folder
+                for name in _SEARCH_VARIABLES
+                for folder in os.environ.get(name, "").split(":")
+                if folder
+            ]
+        return [Path(folder).absolute() for folder in named]
+
+    def command(self, source: Path, ir_flags: str) -> tuple[list[str], str]:
+        """The compiler's command line, and a key for all that it rests on except included files."""
+        language = language_of(source)
+        command = [*self.build.compiler(language), *self.build.flags(language), "-c", "-w", "-fno-lto"]
+        command += [] if self.native else ir_flags.split()
+        command += ["-x", language] if language in ("c", "c++") else []
+        # What `native` means depends on the processor, and a home folder may be shared between machines.
+        host = os.uname().nodename if any("=native" in flag for flag in command) else ""
+        context = stamp(Path(command[0])), self.folders(language), host, Path.cwd()
+        return [*command, str(source)], digest(command, source, file_digest(source), context)
+
+    def run(self, source: Path, command: list[str], folder: Path, cwd: Path | None = None) -> None:
+        self.workshop.progress(f"Compiling {source.name}")
+        done = self.workshop.run([*command, "-o", folder / "unit"], cwd)
+        if done.returncode:
+            message = "\n".join(line for line in done.stderr.splitlines() if not line.startswith("BISECT"))
+            hint = f"\n{PARALLEL_REFUSAL}" if _PARALLEL.search(message) else ""
+            raise InputError(f"{source} does not compile:\n{message.strip()}{hint}")
+
+    def clang(self, source: Path) -> Path:
+        command, key = self.command(source, _CLANG_IR)
+        if note := self.cache.read_note(key):
+            inputs = json.loads(note)
+            if entry := self.cache.find(digest(key, inputs, [file_digest(Path(path)) for path in inputs])):
+                return entry
+        draft = self.cache.draft()
+        self.run(source, [*command, "-MD", "-MT", "unit", "-MF", str(draft / "headers")], draft)
+        folders = [source.parent, *self.folders(language_of(source))]
+        inputs = _with_rivals(_read_dependencies(draft / "headers"), folders)
+        self.cache.note(key, json.dumps(inputs))
+        return self.cache.publish(digest(key, inputs, [file_digest(Path(path)) for path in inputs]), draft)
+
+    def fortran(self, source: fortran.Source) -> Path:
+        command, key = self.command(source.path, _FLANG_IR)
+        own = sorted({folder for name in source.uses for folder in self.module_folders.get(name, ())})
+        folders = [Path.cwd(), source.path.parent, *self.folders("fortran")]
+        outside = [
+            folder / f"{name}.mod"
+            for name in sorted(source.uses - self.module_folders.keys())
+            for folder in folders
+        ]
+        inputs = [(path, file_digest(path)) for path in [*sorted(source.looked_at), *outside]]
+
+        def build(folder: Path) -> None:
+            # flang looks for modules in the current folder first, where stale ones of another build may lie.
+            for module_file in (file for each in own for file in each.glob("*.mod")):
+                (folder / module_file.name).symlink_to(module_file)
+            try:
+                self.run(source.path, [*command, *(f"-I{each}" for each in folders)], folder, cwd=folder)
+            except InputError as error:
+                for module_file in outside:
+                    if module_file.is_file() and f"'{module_file.stem}'" in str(error):
+                        fortran.refuse_foreign_module(module_file)
+                raise
+            for link in filter(Path.is_symlink, folder.glob("*.mod")):
+                link.unlink()
+
+        entry = self.cache.entry(digest(key, inputs, own, source.includes_are_known or uuid.uuid4()), build)
+        self.module_folders.update(dict.fromkeys(source.defines, (*own, entry)))
+        return entry
+
+
+def _read_dependencies(rules: Path) -> list[Path]:
+    if not rules.exists():
+        return []
+    text = os.fsdecode(rules.read_bytes()).removeprefix("unit:").replace("\\\n", " ").replace("$$", "$")
+    return [Path(re.sub(r"\\([ #])", r"\1", word)).absolute() for word in re.findall(r"(?:\\ |\S)+", text)]
+
+
+def _with_rivals(headers: list[Path], folders: list[Path]) -> list[str]:
+    """The headers, and each place where a new file of the same name would be found before one of them."""
+    own = [header.parent for header in headers if any(header.is_relative_to(folder) for folder in folders)]
+    names = {
+        "/".join(header.parts[-depth:])
+        for header in headers
+        for depth in (1, 2, 3)
+        if depth < len(header.parts)
+    }
+    return sorted(
+        {*map(str, headers), *(f"{folder}/{name}" for folder in {*folders, *own} for name in names)}
+    )

@@ -1,0 +1,117 @@
+"""Joins units into one module, and turns modules into objects, in child processes."""
+
+import json
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopcast.errors import InputError, LoopcastError
+from loopcast.ir.model import Function, Global, Module
+from loopcast.ir.reader import read_module
+from loopcast.ir.syntax import plain
+from loopcast.toolchain.build import language_of
+from loopcast.toolchain.cache import digest, file_digest, stamp
+from loopcast.toolchain.workshop import Workshop
+
+LLVM_VERSION = 22
+_WORKER = Path(__file__).with_name("llvm_worker.py")
+_PRODUCER = re.compile(r"Producer: '\D*(\d+)")
+
+
+def _work(workshop: Workshop, jobs: list[dict[str, object]]) -> tuple[str, str] | None:
+    """On failure, returns the file that LLVM was working on and what it said."""
+    listing = workshop.cache.draft() / "jobs.json"
+    listing.write_text(json.dumps(jobs))
+    done = workshop.run([sys.executable, "-P", "-X", "utf8", _WORKER, listing])
+    if not done.returncode:
+        return None
+    said = "\n".join(line[:300] for line in done.stderr.strip().splitlines()[:8]) or "LLVM crashed on it"
+    return done.stdout.rstrip("\n").rpartition("\n")[2], said
+
+
+@dataclass(frozen=True)
+class Joined:
+    """The whole program as one module, on disk."""
+
+    folder: Path
+    units: dict[str, int]
+    optimised: bool  # Some input has been through an optimiser already.
+    unoptimisable: bool  # Some input was compiled with -O0, which forbids optimising it later.
+
+    def read(self) -> Module:
+        try:
+            module = read_module((self.folder / "module.ll").read_text(encoding="utf-8"))
+        except ValueError as error:
+            raise InputError(
+                f"The program's IR holds something that loopcast cannot read: {error}"
+            ) from error
+        symbols: list[Function | Global] = [*module.functions.values(), *module.globals.values()]
+        for symbol in symbols:
+            symbol.unit = self.units.get(plain(symbol.name), 0)
+        return module
+
+
+def join(workshop: Workshop, units: dict[Path, Path], *, promote: bool = True) -> Joined:
+    """Without `promote`, variables stay in memory, as an unoptimised build leaves them."""
+
+    def build(folder: Path) -> None:
+        workshop.progress("Linking the program's IR")
+        fortran = [language_of(source) == "fortran" for source in units]
+        inputs = [str(unit) for unit in units.values()]
+        job: dict[str, object] = {
+            "inputs": inputs,
+            "fortran": fortran,
+            "promote": promote,
+            "output": str(folder),
+        }
+        if failure := _work(workshop, [job]):
+            sources = dict(zip(inputs, units, strict=True))
+            raise InputError(_explain(sources.get(failure[0], Path("The program")), failure[1]))
+
+    key = digest("join", [file_digest(unit) for unit in units.values()], promote, stamp(_WORKER))
+    folder = workshop.cache.entry(key, build)
+    return Joined(folder, **json.loads((folder / "facts.json").read_text()))
+
+
+def _explain(source: Path, said: str) -> str:
+    if twice := re.search(r"Linking globals named '(.*)': symbol multiply defined", said):
+        return f"{source} defines {twice[1]}, and so does another file. Leave one of them out."
+    if (producer := _PRODUCER.search(said)) and int(producer[1]) > LLVM_VERSION:
+        return (
+            f"{source} was written by LLVM {producer[1]}, and loopcast reads up to LLVM {LLVM_VERSION}. "
+            "Give the sources instead, or compile them with an older compiler."
+        )
+    return (
+        f"{source} is not valid LLVM IR: it is damaged, truncated, or from an LLVM newer than {LLVM_VERSION}. "
+        f"Build it again, or give the sources. LLVM said:\n{said}"
+    )
+
+
+@dataclass(frozen=True)
+class Unit:
+    text: str
+    level: int
+    vectorise: bool = True
+    code_model: str = "small"
+
+
+def emit_objects(workshop: Workshop, units: list[Unit]) -> list[Path]:
+    cache = workshop.cache
+    keys = [digest("object", unit, stamp(_WORKER)) for unit in units]
+    entries = {key: entry for key in keys if (entry := cache.find(key))}
+    missing = {key: unit for key, unit in zip(keys, units, strict=True) if key not in entries}
+    drafts = {key: cache.draft() for key in missing}
+    batches: list[list[dict[str, object]]] = [[] for _ in range(min(workshop.cores, len(missing)))]
+    loads = [0] * len(batches)
+    for key, unit in sorted(missing.items(), key=lambda item: -len(item[1].text)):
+        source, lightest = cache.draft() / "unit.ll", loads.index(min(loads))
+        source.write_text(unit.text, encoding="utf-8")
+        loads[lightest] += len(unit.text)
+        settings = {"level": unit.level, "vectorise": unit.vectorise, "code_model": unit.code_model}
+        batches[lightest].append({"source": str(source), "output": str(drafts[key] / "unit.o"), **settings})
+    for failure in workshop.each(lambda batch: _work(workshop, batch), batches):
+        if failure:
+            raise LoopcastError(f"LLVM could not generate code for the program:\n{failure[1]}")
+    entries |= {key: cache.publish(key, draft) for key, draft in drafts.items()}
+    return [entries[key] / "unit.o" for key in keys]

@@ -1,0 +1,134 @@
+"""The child process that runs LLVM, which holds a global lock and aborts on some bad input.
+
+It reads a list of jobs from the JSON file that its argument names. It prints each input's path before it
+touches it, so that the last line of its output names the file that it died on.
+"""
+
+import json
+import re
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+
+_DEFINITION = re.compile(r"^define (?:internal|linkonce_odr) [^@\n]*@([-\w.$]+)\((.*?)^}", re.M | re.S)
+_INSTRUCTION = re.compile(r"^  [%a-z]", re.M)
+_CALLEE = re.compile(r"(?:call|invoke) [^@\n]*@([-\w.$]+)\(")
+_SMALL, _SMALL_WITH_CALLEES = 40, 160  # Instructions, before SROA.
+
+
+def _machine(level: int = 0, code_model: str = "small") -> Any:
+    return llvm.Target.from_default_triple().create_target_machine(
+        opt=level, reloc="pic", codemodel=code_model
+    )
+
+
+def _read(path: str) -> Any:
+    print(path, flush=True)
+    data = Path(path).read_bytes()
+    if data.startswith((b"BC", b"\xde\xc0\x17\x0b")) or path.lower().endswith(".bc"):
+        module = llvm.parse_bitcode(data, llvm.create_context())
+    else:
+        module = llvm.parse_assembly(data.decode("utf-8-sig", errors="replace"), llvm.create_context())
+    module.verify()
+    return module
+
+
+def _run(module: Any, *passes: str) -> None:
+    manager = llvm.create_new_module_pass_manager()
+    for name in passes:
+        getattr(manager, f"add_{name}_pass")()
+    manager.run(module, llvm.create_pass_builder(_machine(), llvm.create_pipeline_tuning_options(0)))
+
+
+def _accessors(text: str) -> list[str]:
+    """Small loop-free helpers. Any optimising build inlines them, and they hide iterators and bounds."""
+    pinned = set(re.findall(r"^attributes (#\d+) = .*\bnoinline\b", text, re.M))
+    bodies = {
+        name: body
+        for name, body in _DEFINITION.findall(text)
+        if "!llvm.loop" not in body and pinned.isdisjoint(body.partition("\n")[0].split())
+    }
+    sizes: dict[str, int] = {}
+
+    def size(name: str) -> int:
+        if name not in sizes:
+            sizes[name] = _SMALL_WITH_CALLEES + 1  # What a recursive call sees.
+            own = len(_INSTRUCTION.findall(bodies[name]))
+            if own <= _SMALL:
+                callees = [size(callee) for callee in _CALLEE.findall(bodies[name]) if callee in bodies]
+                sizes[name] = own + sum(each for each in callees if each <= _SMALL_WITH_CALLEES)
+        return sizes[name]
+
+    return [name for name in bodies if size(name) <= _SMALL_WITH_CALLEES and f"@{name}(" not in bodies[name]]
+
+
+def _symbols(module: Any) -> list[Any]:
+    return [*module.functions, *module.global_variables]
+
+
+def join(inputs: list[str], fortran: list[bool], promote: bool, output: str) -> None:
+    """Links the units, brought into the form that the analyses expect, and says which defines what."""
+    texts, optimised, unoptimisable = [], False, False
+    for path, is_fortran in zip(inputs, fortran, strict=True):
+        module = _read(path)
+        if module.triple and module.triple.split("-")[0] != llvm.get_default_triple().split("-")[0]:
+            raise RuntimeError(f"it was compiled for {module.triple}, which is not this machine")
+        _run(module, "instruction_namer")
+        text = str(module)
+        optimised |= bool(re.search(r"^define .* local_unnamed_addr", text, re.M))
+        if re.search(r"^attributes .* optnone ", text, re.M):
+            unoptimisable = True
+            text = re.sub(r"^(attributes .*) optnone ", r"\1 ", text, flags=re.M)
+        texts.append((text, [] if is_fortran else _accessors(text)))
+    modules = []
+    for text, accessors in texts:
+        module = llvm.parse_assembly(text)
+        module.triple = module.triple or llvm.get_default_triple()
+        module.data_layout = module.data_layout or str(_machine().target_data)
+        for name in accessors:
+            module.get_function(name).add_function_attribute("alwaysinline")
+        # Simplifying loops before there are phis keeps LLVM from splitting one with `continue` in two.
+        _run(module, "always_inliner", "loop_simplify", *(["sroa"] if promote else []), "lcssa")
+        modules.append(module)
+    uses = Counter(symbol.name for module in modules for symbol in _symbols(module))
+    units: dict[str, int] = {}
+    for unit, module in enumerate(modules):
+        for index, symbol in enumerate(_symbols(module)):
+            if symbol.linkage.name in ("internal", "private") and (uses[symbol.name] > 1 or not symbol.name):
+                symbol.name = f"{symbol.name or f'unnamed{index}'}.unit{unit}"
+            if not symbol.is_declaration and (symbol.linkage.name == "external" or symbol.name not in units):
+                units[symbol.name] = unit
+    for path, module in zip(inputs[1:], modules[1:], strict=True):
+        print(path, flush=True)
+        modules[0].link_in(module)
+    Path(output, "module.ll").write_text(str(modules[0]))
+    facts = {"units": units, "optimised": optimised, "unoptimisable": unoptimisable}
+    Path(output, "facts.json").write_text(json.dumps(facts))
+
+
+def emit(source: str, level: int, vectorise: bool, code_model: str, output: str) -> None:
+    module, machine = _read(source), _machine(level, code_model)
+    tuning = llvm.create_pipeline_tuning_options(level)
+    tuning.loop_vectorization = tuning.slp_vectorization = vectorise and level > 1
+    tuning.loop_unrolling = tuning.loop_interleaving = vectorise and level > 1
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
+    Path(output).write_bytes(machine.emit_object(module))
+
+
+def main() -> None:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()
+    try:
+        for job in json.loads(Path(sys.argv[1]).read_text()):
+            (join if "inputs" in job else emit)(**job)
+    except RuntimeError as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,128 @@
+"""Runs one iteration of a loop in the place of all those that would take the same path.
+
+Every count is made with a *weight*, the number of executions that the present one stands for. When an iteration
+finds room for R more like it (`slopes`), the next one jumps to the last of them and multiplies the weight by R:
+
+    for (i = 0; i < n; i++) body;    =>    i = 0: body, weight w;    i = n - 1: body, weight w * (n - 1)
+
+Callees need no change, so nests collapse across calls. Weights saturate; they never wrap.
+"""
+
+from collections.abc import Callable, Container
+
+from loopcast.analysis.facts import Facts
+from loopcast.analysis.flow import Loop
+from loopcast.analysis.iteration import Iteration
+from loopcast.ir.model import Block, Instruction
+from loopcast.ir.types import bits
+from loopcast.transform.edit import at_end, at_start, code, declare
+from loopcast.transform.slopes import HELPERS, Irregular, Slopes
+
+WEIGHT = "@loopcast.weight"
+_WEIGH = f"""
+{WEIGHT} = internal global i64 1
+declare void @loopcast_endless(i64) noreturn cold
+declare {{ i64, i1 }} @llvm.umul.with.overflow.i64(i64, i64)
+define internal i64 @loopcast.weigh(i64 %outer, i64 %room, i64 %loop) alwaysinline {{
+entry:
+  %endless = icmp eq i64 %room, -1
+  br i1 %endless, label %stop, label %go
+go:
+  %none = icmp eq i64 %room, 0
+  %times = select i1 %none, i64 1, i64 %room
+  %product = call {{ i64, i1 }} @llvm.umul.with.overflow.i64(i64 %outer, i64 %times)
+  %value = extractvalue {{ i64, i1 }} %product, 0
+  %overflows = extractvalue {{ i64, i1 }} %product, 1
+  %weight = select i1 %overflows, i64 -1, i64 %value
+  store i64 %weight, ptr {WEIGHT}
+  %jump = sub i64 %times, 1
+  ret i64 %jump
+stop:
+  call void @loopcast_endless(i64 %loop)
+  unreachable
+}}
+"""
+
+
+def collapse(facts: Facts, instrument: Callable[[], None], spared: Container[Loop] = ()) -> list[Block]:
+    """Returns the headers of the loops that collapse.
+
+    `instrument` adds the counting, after the loops are analysed and before they change. What it puts at the
+    start of a header runs with the new iteration's weight.
+    """
+    plans = []
+    for flow in facts.flows.values():
+        for loop in flow.loops:
+            if loop.is_simple and loop not in spared and flow.tangled.isdisjoint(loop.blocks):
+                fed_back = Iteration(facts, loop).fed_back()
+                try:
+                    if fed_back is not None:
+                        slopes = Slopes(facts, loop, f"%loopcast.loop{len(plans)}")
+                        slopes.follow(fed_back)
+                        plans.append(slopes)
+                except Irregular:
+                    continue
+    counters = [[phi for phi in each.loop.header.phis if phi.name in each.slope] for each in plans]
+    instrument()
+    for slopes in plans:
+        _insert_rooms(slopes)
+    for number, (slopes, phis) in enumerate(zip(plans, counters, strict=True)):
+        _jump(slopes, phis, number)
+    declare(facts.module, HELPERS + _WEIGH)
+    return [slopes.loop.header for slopes in plans]
+
+
+def _insert_rooms(slopes: Slopes) -> None:
+    for instruction, lines in slopes.after.items():
+        if lines:
+            block = instruction.block
+            block.insert(block.instructions.index(instruction) + 1, code(*lines))
+
+
+def _jump(slopes: Slopes, counters: list[Instruction], number: int) -> None:
+    loop, prefix = slopes.loop, slopes.prefix
+    header, entrance, latch = loop.header, loop.entrances[0], loop.latches[0]
+    header.function.entry.insert(0, code(f"{prefix}.room = alloca i64"))
+    at_end(entrance, code(f"{prefix}.outer = load i64, ptr {WEIGHT}", f"store i64 0, ptr {prefix}.room"))
+    # A step that is not a constant is measured on one iteration, so the first finds no room.
+    first_room = 0 if any(isinstance(slopes.slope[phi.name], str) for phi in counters) else -1
+    phis = [f"{prefix}.open = phi i64 [ {first_room}, {entrance.name} ], [ -1, {latch.name} ]"]
+    lines = [
+        f"{prefix}.found = load i64, ptr {prefix}.room",
+        f"{prefix}.jump = call i64 @loopcast.weigh(i64 {prefix}.outer, i64 {prefix}.found, i64 {number})",
+        f"store i64 {prefix}.open, ptr {prefix}.room",
+    ]
+    for index, phi in enumerate(counters):
+        name, type_, slope, own = (
+            phi.name,
+            f"i{bits(phi.type)}",
+            slopes.slope[phi.name],
+            f"{prefix}.counter{index}",
+        )
+        if isinstance(slope, str):
+            ends = [loop.next(phi), name]
+            if phi.type == "ptr":
+                at_end(
+                    latch,
+                    code(*(f"{own}.end{at} = ptrtoint ptr {end} to i64" for at, end in enumerate(ends))),
+                )
+                ends = [f"{own}.end0", f"{own}.end1"]
+            at_end(latch, code(f"{own}.step = sub {type_} {ends[0]}, {ends[1]}"))
+            phis.append(f"{slope} = phi {type_} [ 0, {entrance.name} ], [ {own}.step, {latch.name} ]")
+        phi.name = own
+        lines += [
+            f"{own}.jump = {'bitcast' if type_ == 'i64' else 'trunc'} i64 {prefix}.jump to {type_}",
+            f"{own}.ahead = mul {type_} {own}.jump, {slope}",
+            f"{name} = getelementptr i8, ptr {own}, i64 {own}.ahead"
+            if phi.type == "ptr"
+            else f"{name} = add {type_} {own}, {own}.ahead",
+        ]
+    header.insert(0, code(*phis))
+    # An edge into the header that is counted there belongs to the iteration before.
+    counted = [
+        index for index, each in enumerate(header.instructions) if each.name.startswith("%loopcast.arrived")
+    ]
+    if counted:
+        header.insert(counted[-1] + 1, code(*lines))
+    else:
+        at_start(header, code(*lines))

@@ -1,0 +1,194 @@
+"""The variants that count: the profile, the minicore, and the minicore that traces work for the sampler."""
+
+import re
+from dataclasses import dataclass
+
+from loopcast.analysis.exactness import has_fused_multiply
+from loopcast.analysis.facts import Facts
+from loopcast.analysis.frequency import Edge, Taken, work_of
+from loopcast.analysis.library import behaviour_of
+from loopcast.analysis.outline import Key, key_of
+from loopcast.analysis.slice import Slice, is_variable_alloca
+from loopcast.ir.model import CALLS, Module
+from loopcast.ir.syntax import plain, suffixed
+from loopcast.transform.collapse import WEIGHT, collapse
+from loopcast.transform.count import count_edges
+from loopcast.transform.edit import at_end, at_start, code, declare
+from loopcast.transform.shrink import limit_sites, shrink
+
+# The other attributes describe code as it was before it counted.
+_LASTING = re.compile(
+    r'"(?:target-cpu|target-features|tune-cpu|min-legal-vector-width|denormal-fp-math|no-builtin[^"]*)"(?:="[^"]*")?'
+    r"|(?<![-\w])(?:returns_twice|strictfp|noreturn|nounwind|uwtable|null_pointer_is_valid|naked|noinline|nobuiltin)(?![-\w])"
+)
+_WORK = "@loopcast.work"
+
+
+@dataclass(frozen=True)
+class Counting:
+    counters: list[Taken]  # What one count of each counter stands for.
+    limits: list[Key]  # The loops whose iterations the run is told.
+    collapsed: list[Key]
+
+
+def profile(module: Module) -> Counting:
+    _settle_arithmetic(module)
+    for name, function in module.functions.items():
+        if not function.is_defined:
+            module.functions[name] = function.declaration()
+    counters = count_edges(module, module.defined())
+    _forget_attributes(module)
+    return Counting([dict.fromkeys(edges, 1) for edges in counters], [], [])
+
+
+def minicore(piece: Slice) -> tuple[Module, Counting]:
+    module = shrink(piece)
+    facts = Facts(module, piece.graph.context)
+    skipped = {
+        Edge(cut.branch.function.name, cut.branch.block.name, cut.follow.name): cut.branch.block
+        for cut in piece.cuts.values()
+        if cut.kind == "skip"
+    }
+    counters: list[Taken] = []
+
+    def instrument() -> None:
+        for edges in count_edges(module, list(facts.flows), WEIGHT):
+            counters.append(taken := {})
+            for edge in edges:
+                for each, times in (
+                    piece.frequencies.of_arms(skipped[edge]) if edge in skipped else {edge: 1}
+                ).items():
+                    taken[each] = taken.get(each, 0) + times
+
+    collapsed = collapse(facts, instrument)
+    _finish(facts)
+    return module, Counting(counters, [*map(key_of, limit_sites(piece))], [*map(key_of, collapsed)])
+
+
+def tracer(piece: Slice, traced: list[Key]) -> Module:
+    """Tells the runtime of each pass through the `traced` loops, and of the work done so far."""
+    graph, module = piece.graph, shrink(piece)
+    facts = Facts(module, graph.context)
+    by_key = {key_of(loop.header): loop for loop in facts.calls.inductions}
+    loops = [by_key[key] for key in traced]
+    holding = facts.calls.reaching(loop.header.function for loop in loops)
+    around = {outer for loop in loops if loop.parent for outer in loop.parent.nest()}
+    around |= {
+        loop for loop in by_key.values() if any(facts.calls.calls_any(each, holding) for each in loop.blocks)
+    }
+
+    def instrument() -> None:
+        for function in facts.flows:
+            original = graph.module.functions[function.name]
+            for name, block in function.blocks.items():
+                whole = original.blocks[name]
+                work = sum(work_of(graph, each) for each in whole.instructions)
+                if (cut := piece.cuts.get(whole.terminator)) and cut.kind == "skip":
+                    arms = piece.frequencies.of_arms(whole)
+                    work += piece.frequencies.work(
+                        {e: t for e, t in arms.items() if e[::2] != key_of(cut.follow)}
+                    )
+                at_start(block, code(f"call void @loopcast.add(double {work:.6e})"))
+        for number, loop in enumerate(loops):
+            at_end(loop.entrances[0], code(f"call void @loopcast_trace_enter(i64 {number})"))
+            at_start(loop.header, code("call void @loopcast.pass()"))
+            for to in dict.fromkeys(to for _, to in facts.flows[loop.header.function].exits(loop)):
+                at_start(to, code("call void @loopcast.leave()"))
+
+    collapse(facts, instrument, around)
+    declare(module, f"""
+{_WORK} = internal global double 0.0
+@loopcast_limit_count = constant i64 {len(limit_sites(piece))}
+declare void @loopcast_trace_enter(i64)
+declare void @loopcast_trace_pass(i64, double)
+declare void @loopcast_trace_leave(double)
+define internal void @loopcast.add(double %work) alwaysinline {{
+entry:
+  %weight = load i64, ptr {WEIGHT}
+  %times = uitofp i64 %weight to double
+  %more = fmul double %times, %work
+  %before = load double, ptr {_WORK}
+  %after = fadd double %before, %more
+  store double %after, ptr {_WORK}
+  ret void
+}}
+define internal void @loopcast.pass() alwaysinline {{
+entry:
+  %weight = load i64, ptr {WEIGHT}
+  %work = load double, ptr {_WORK}
+  call void @loopcast_trace_pass(i64 %weight, double %work)
+  ret void
+}}
+define internal void @loopcast.leave() alwaysinline {{
+entry:
+  %work = load double, ptr {_WORK}
+  call void @loopcast_trace_leave(double %work)
+  ret void
+}}
+""")  # fmt: skip
+    _finish(facts)
+    return module
+
+
+def _finish(facts: Facts) -> None:
+    """Makes a shrunk module one unit that the optimiser may change at will, short of dropping allocations."""
+    module = facts.module
+    _settle_arithmetic(module)
+    _forget_attributes(module)
+    declare(module, "declare void @loopcast_note_peak()")
+    for function in facts.flows:
+        for array in [each for each in function.instructions() if is_variable_alloca(each)]:
+            use = f'call void asm sideeffect "", "r"(ptr {array.name})'
+            array.block.insert(
+                array.block.instructions.index(array) + 1, code(use, "call void @loopcast_note_peak()")
+            )
+    exposed = {function.name for function in facts.points_to.exposed}
+    for name, function in module.functions.items():
+        function.unit = 0
+        if (
+            not function.blocks
+            and behaviour_of(name).role in ("allocate", "free")
+            and not name.startswith("@llvm.")
+        ):
+            function.suffix += " nobuiltin"
+        elif (
+            function.blocks
+            and name != "@main"
+            and name not in exposed
+            and plain(name) not in facts.context.exported
+        ):
+            function.linkage, function.prefix = "internal", _without_visibility(function.prefix)
+    for name, variable in module.globals.items():
+        variable.unit = 0
+        is_shared = name.startswith(("@llvm.", "@loopcast_")) or plain(name) in facts.context.exported
+        if variable.initializer and not is_shared and variable.linkage != "available_externally":
+            variable.linkage, variable.prefix = "internal", _without_visibility(variable.prefix)
+
+
+def _without_visibility(prefix: str) -> str:
+    return re.sub(r"\b(hidden|protected) ", "", prefix)
+
+
+def _forget_attributes(module: Module) -> None:
+    module.attributes = {
+        group: " ".join([*_LASTING.findall(text), '"loopcast"']) for group, text in module.attributes.items()
+    }
+
+
+def _settle_arithmetic(module: Module) -> None:
+    """Spells out a multiply-add that the processor rounds twice: the optimiser would fold it as rounding once."""
+    for function in module.defined():
+        if not has_fused_multiply(module.attributes, function):
+            for call in [
+                each
+                for each in function.instructions()
+                if each.op in CALLS and "@llvm.fmuladd" in each.args[0]
+            ]:
+                (left, right, addend), product = call.args[1:], suffixed(call.name, ".product")
+                lines = (
+                    f"{product} = fmul {call.type} {left}, {right}",
+                    f"{call.name} = fadd {call.type} {product}, {addend}",
+                )
+                index = call.block.instructions.index(call)
+                del call.block.instructions[index]
+                call.block.insert(index, code(*lines))

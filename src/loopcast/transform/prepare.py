@@ -1,0 +1,138 @@
+"""Brings a freshly read module into the form that every variant starts from.
+
+Each loop learns where its source body begins, and a compound loop test becomes one branch for each part, so
+that a cap can be kept where a convergence test beside it is cut:
+
+    %go = and i1 %unconverged, %under_cap          br i1 %unconverged, label %test.more, label %end
+    br i1 %go, label %body, label %end      =>   test.more:
+                                                   br i1 %under_cap, label %body, label %end
+"""
+
+from loopcast.analysis.catalogue import loop_place
+from loopcast.analysis.flow import Flow, Loop
+from loopcast.ir.debug import DebugInfo
+from loopcast.ir.model import Block, Function, Module
+from loopcast.ir.syntax import rename_symbols, suffixed
+from loopcast.transform.edit import new_block, redirect, remove_unreachable, set_terminator, split_edge
+
+
+def prepare(module: Module, *, optimised: bool) -> None:
+    _resolve_aliases(module)
+    debug = DebugInfo(module)
+    for function in module.defined():
+        remove_unreachable(function)
+        flow = Flow(function)
+        for loop in flow.loops if not optimised else ():
+            if test := _source_test(debug, flow, loop):
+                loop.header.body = next(
+                    label for label in test.terminator.labels if function.blocks[label] in loop.members
+                )
+        exits = {
+            block: to for loop in flow.loops for block, to in flow.exits(loop) if flow.loop_of[block] is loop
+        }
+        for block, to in exits.items():
+            if block.terminator.op == "br":
+                _split_test(flow, block, to)
+        remove_unreachable(function)
+
+
+def _resolve_aliases(module: Module) -> None:
+    targets = {
+        name: target
+        for name, alias in module.globals.items()
+        if alias.kind == "alias" and (target := alias.initializer.removeprefix("ptr ")) in module.functions
+    }
+    for function in module.functions.values() if targets else ():
+        for instruction in function.instructions():
+            instruction.args = [rename_symbols(value, targets) for value in instruction.args]
+
+
+def _source_test(debug: DebugInfo, flow: Flow, loop: Loop) -> Block | None:
+    """The block that ends the test of a `for`, `while` or `do`, where that comes before the body."""
+    start = loop_place(debug, loop)
+    for block, _ in flow.exits(loop):
+        branch = block.terminator
+        if branch.op != "br" or block in loop.latches or flow.loop_of[block] is not loop:
+            continue
+        if not all(flow.dominates(block, latch) for latch in loop.latches):
+            continue
+        if loop.header.name.startswith(("%for.cond", "%while.", "%do.")):  # clang's own names settle it.
+            if loop.header.name.startswith(("%for.cond", "%while.cond")) and branch.labels[0].startswith(
+                ("%for.body", "%while.body")
+            ):
+                return block
+        elif start:
+            if (place := debug.place(branch)) and place[:3] == start[:3]:
+                return block
+        elif _only_tests(flow, loop, block):
+            return block
+    return None
+
+
+def _only_tests(flow: Flow, loop: Loop, block: Block) -> bool:
+    """With nothing else to go by: whether `block` is the header, or joins the parts of a test that it began."""
+    if block is loop.header:
+        return not any(each.op == "store" for each in block.instructions)
+    return len(block.instructions) == 2 and bool(block.phis) and flow.dominator[block] is loop.header
+
+
+def _split_test(flow: Flow, block: Block, exit_: Block) -> None:
+    if _parts(flow, block.terminator.args[0]) or _is_joined_test(flow, block):
+        inside = next(label for label in block.terminator.labels if label != exit_.name)
+        split_edge(block, inside, ".pass")  # The loop keeps one latch, and the body one way in.
+        _lower(flow, block)
+
+
+def _parts(flow: Flow, condition: str) -> tuple[str, str, str] | None:
+    test = flow.instruction(condition)
+    if test and test.op in ("and", "or"):
+        return test.op, test.args[0], test.args[1]
+    if test and test.op == "select" and (test.args[1] == "true" or test.args[2] == "false"):
+        return (
+            ("or", test.args[0], test.args[2])
+            if test.args[1] == "true"
+            else ("and", test.args[0], test.args[1])
+        )
+    return None
+
+
+def _is_joined_test(flow: Flow, block: Block) -> bool:
+    """Whether the block only branches on a phi, as clang compiles `&&` and `||` in a loop's test."""
+    phi, *rest = block.instructions
+    loop = flow.loop_of.get(block)
+    return (
+        phi.op == "phi"
+        and len(rest) == 1
+        and rest[0].args == [phi.name]
+        and len(flow.users.get(phi.name, ())) == 1
+        and not (loop and loop.header is block)
+        and all(
+            flow.loop_of.get(source) is loop and source.terminator.op == "br"
+            for source in flow.predecessors[block]
+        )
+    )
+
+
+def _lower(flow: Flow, block: Block) -> None:
+    function: Function = block.function
+    condition, (yes, no) = block.terminator.args[0], block.terminator.labels
+    like = {yes: block, no: block}
+    if parts := _parts(flow, condition):
+        op, first, second = parts
+        more = new_block(function, suffixed(block.name, ".more"), "unreachable")
+        set_terminator(more, f"br i1 {second}, label {yes}, label {no}", like)
+        more.terminator.location = block.terminator.location
+        yes, no = (more.name, no) if op == "and" else (yes, more.name)
+        set_terminator(block, f"br i1 {first}, label {yes}, label {no}")
+        _lower(flow, block)
+        _lower(flow, more)
+    elif _is_joined_test(flow, block):
+        phi = block.instructions[0]
+        for value, label in list(zip(phi.args, phi.labels, strict=True)):
+            source = function.blocks[label]
+            if value in ("true", "false"):
+                if (target := yes if value == "true" else no) not in source.terminator.labels:
+                    redirect(source, block.name, target, block)
+            elif len(source.terminator.labels) == 1:
+                set_terminator(source, f"br i1 {value}, label {yes}, label {no}", like)
+                _lower(flow, source)

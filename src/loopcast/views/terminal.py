@@ -1,0 +1,125 @@
+"""A result as a summary and a table."""
+
+from pathlib import PurePath
+
+from rich import box
+from rich.console import Console
+from rich.filesize import decimal
+from rich.table import Table
+from rich.text import Text
+
+from loopcast.results.schema import LoopRow, Result
+
+_MOST_LOOPS, _MOST_ASSUMPTIONS = 15, 6
+# These change what the headline means, so they come before those that only touch single counts.
+_FIRST = (
+    "assumed-iterations",
+    "cap-comes-first",
+    "command-not-run",
+    "empty-stdin",
+    "cut-stop",
+    "files-differ",
+)
+
+
+def duration(seconds: float) -> str:
+    for unit, size, until in (("ms", 1e-3, 1), ("s", 1, 120), ("min", 60, 7200), ("h", 3600, 172800)):
+        if seconds < until:
+            return f"{seconds / size:.3g} {unit}" if seconds / size < 999 else f"{seconds / size:.0f} {unit}"
+    return f"{seconds / 86400:,.1f} days"
+
+
+def _place(file: str | None, line: int | None) -> str:
+    return f"{PurePath(file).name}:{line}" if file else ""
+
+
+def _run_time(result: Result) -> str | None:
+    low, high = result.seconds_range or (None, None)
+    if result.seconds is not None and low is not None:
+        how = "it all really ran" if result.time_method == "measured" else result.time_method
+        return (
+            f"{duration(result.seconds)}  ({duration(low)} to {duration(high) if high else 'unknown'}; {how})"
+        )
+    if low:
+        return f"not known: at least {duration(low)}" + (f", at most {duration(high)}" if high else "")
+    return "not known" if result.status == "partial" else None
+
+
+def _summary(result: Result) -> Table:
+    lines = {"Run time": _run_time(result)}
+    if compared := result.comparison:
+        error = (
+            "" if compared.time_error is None else f"  (the prediction is off by {compared.time_error:+.1%})"
+        )
+        lines["Real run"] = duration(compared.measured_seconds) + error
+        if compared.against_seconds:
+            lines["Your build"] = (
+                f"{duration(compared.against_seconds)}  ({compared.against_ratio:.2f} times the real run)"
+            )
+        wrong = compared.wrong_exact_counts
+        lines["Exact counts"] = f"{wrong} are WRONG" if wrong else "all equal the real run's"
+    lines["Partial answer" if result.status == "partial" else "Note"] = result.reason
+    lines["Memory"] = None if result.peak_bytes is None else decimal(result.peak_bytes)
+    toolchain = result.toolchain
+    lines["Build"] = (
+        f"{', '.join(toolchain.compilers)}, {' '.join(toolchain.flags)}, on {toolchain.processor}"
+    )
+    lines["Executed for"] = duration(result.executed_seconds)
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for label, text in lines.items():
+        if text:
+            table.add_row(label, Text(text))
+    return table
+
+
+def _is_wrong(row: LoopRow) -> bool:
+    return row.exact and row.measured_iterations not in (None, row.iterations)
+
+
+def _loops(result: Result) -> Table:
+    ran = [row for row in result.loops if row.iterations or row.measured_iterations]
+    shown = sorted(ran, key=lambda row: (not _is_wrong(row), -(row.seconds or 0), -row.iterations))[
+        :_MOST_LOOPS
+    ]
+    notes = [f"{len(ran) - len(shown)} more loops are in --json."] * (len(ran) > len(shown))
+    notes += ["~ marks an estimate."] * any(not row.exact for row in shown)
+    table = Table(
+        box=box.SIMPLE_HEAD, pad_edge=False, caption=" ".join(notes) or None, caption_justify="left"
+    )
+    table.add_column("Loop", overflow="fold")
+    table.add_column("Function", overflow="fold")
+    figures = ["Entries"] * (not result.seconds) + ["Iterations"] + ["Real run"] * bool(result.comparison)
+    figures += ["Time", "Share"] * bool(result.seconds)
+    for title in figures:
+        table.add_column(title, justify="right", no_wrap=True)
+    for row in shown:
+        mark = "" if row.exact else "~"
+        cells = {
+            "Entries": f"{mark}{row.entries:,}",
+            "Iterations": f"{mark}{row.iterations:,}",
+            "Real run": f"{row.measured_iterations or 0:,}",
+            "Time": duration(row.seconds or 0),
+            "Share": f"{(row.seconds or 0) / (result.seconds or 1):.1%}",
+        }
+        name = Text(_place(row.file, row.line) or row.id)
+        table.add_row(
+            name,
+            Text(row.function),
+            *(cells[title] for title in figures),
+            style="red" if _is_wrong(row) else "",
+        )
+    return table
+
+
+def show(result: Result, console: Console) -> None:
+    console.print(_summary(result))
+    if any(row.iterations or row.measured_iterations for row in result.loops):
+        console.print(_loops(result))
+    if result.assumptions:
+        console.print("Assumptions", style="bold")
+        for each in sorted(result.assumptions, key=lambda each: each.id not in _FIRST)[:_MOST_ASSUMPTIONS]:
+            console.print(Text(f"  {_place(each.file, each.line)}  {each.text}"))
+        if more := result.assumptions[_MOST_ASSUMPTIONS:]:
+            console.print(f"  {len(more)} more are in --json.", highlight=False)

@@ -1,0 +1,1 @@
+"""The commands, as straight-line code over the other packages."""

@@ -1,0 +1,58 @@
+"""`--assume FILE:LINE[:COLUMN]=N`: the user's word for a loop that depends on the computation."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from loopcast.analysis.catalogue import Catalogue
+from loopcast.errors import InputError
+from loopcast.ir.debug import Place
+
+_FORM = re.compile(r"(.+?):(\d+)(?::(\d+))?\s*=\s*(\d{1,18})(?:\.\.(\d{1,18}))?")
+
+
+@dataclass(frozen=True)
+class Assumed:
+    text: str
+    fewest: int
+    most: int
+
+    @property
+    def middle(self) -> int:
+        return (self.fewest + self.most) // 2
+
+
+def resolve(texts: Iterable[str], catalogue: Catalogue) -> dict[tuple[str, int, int], Assumed]:
+    """Each assumption, by the file, line and column of its loop."""
+    places = {loop.place[:3] for loop in catalogue.loops if loop.place}
+    assumed = {}
+    for text in texts:
+        form = _FORM.fullmatch(text.strip())
+        if not form or int(form[4]) > int(form[5] or form[4]):
+            raise InputError(
+                f"--assume {text}: write it as FILE:LINE=N, FILE:LINE:COLUMN=N or FILE:LINE=N1..N2."
+            )
+        wanted = PurePath(form[1]).parts
+        matches = sorted(
+            (file, line, column)
+            for file, line, column in places
+            if PurePath(file).parts[-len(wanted) :] == wanted
+            and line == int(form[2])
+            and int(form[3] or column) == column
+        )
+        if not matches:
+            raise InputError(
+                f"--assume {text}: no loop begins there. Give the line of its `for`, `while` or `do`."
+            )
+        if len(matches) > 1:
+            listed = ", ".join(":".join(map(str, match)) for match in matches)
+            raise InputError(f"--assume {text} matches several loops. Name one of: {listed}.")
+        assumed[matches[0]] = Assumed(text, int(form[4]), int(form[5] or form[4]))
+    return assumed
+
+
+def option_for(place: Place | None) -> str:
+    if not place:
+        return "build it with -g, and give its iterations with --assume FILE:LINE=N"
+    return f"give its iterations with --assume {PurePath(place.file).name}:{place.line}:{place.column}=N"

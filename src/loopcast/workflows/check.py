@@ -1,0 +1,34 @@
+"""`check`: a prediction beside a real run."""
+
+from pathlib import Path
+
+from loopcast.execute.run import Invocation
+from loopcast.results.schema import Comparison, Result
+from loopcast.workflows.profile import profile
+from loopcast.workflows.program import Program
+from loopcast.workflows.runner import Runner, require_success
+
+
+def check(program: Program, invocation: Invocation, predicted: Result, against: Path | None) -> Result:
+    """Completes `predicted` with one run for the time and one for the counts: counters would slow the first."""
+    any_status = any(each.id == "exit-status" for each in predicted.assumptions)
+    runner = Runner(program.workshop, invocation, None)
+    native = runner.run("Running the program", program.native())
+    require_success(native, any_status=any_status)
+    real = profile(program, invocation, any_status=any_status)
+    wrong = 0
+    for loop, counted in zip(predicted.loops, real.loops, strict=True):
+        loop.measured_entries, loop.measured_iterations = counted.entries, counted.iterations
+        wrong += loop.exact and (loop.entries, loop.iterations) != (counted.entries, counted.iterations)
+    for block, counted_block in zip(predicted.blocks, real.blocks, strict=True):
+        block.measured_count = counted_block.count
+        wrong += block.exact and block.count != counted_block.count
+    error = None if predicted.seconds is None else predicted.seconds / native.seconds - 1
+    comparison = Comparison(measured_seconds=native.seconds, time_error=error, wrong_exact_counts=wrong)
+    if against:
+        own = runner.run(f"Running {against}", against)
+        require_success(own, any_status=any_status)
+        comparison.against_seconds, comparison.against_ratio = own.seconds, own.seconds / native.seconds
+    predicted.kind, predicted.comparison = "check", comparison
+    predicted.executed_seconds += runner.executed + real.executed_seconds
+    return predicted

@@ -1,0 +1,178 @@
+"""The counting run: builds and runs the minicore, cutting deeper for as long as it is too slow."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from loopcast.analysis.frequency import GUESSED_TRIPS
+from loopcast.analysis.outline import Key, Note, Outline
+from loopcast.analysis.slice import Depth
+from loopcast.errors import LoopcastError, ProgramFailure
+from loopcast.execute.channel import Flag
+from loopcast.execute.run import Outcome
+from loopcast.ir.debug import Place
+from loopcast.results.schema import BlockClass
+from loopcast.timing.workload import Workload
+from loopcast.transform.counting import Counting
+from loopcast.workflows import variants
+from loopcast.workflows.counts import taken_edges
+from loopcast.workflows.program import Program, Variant
+from loopcast.workflows.runner import Runner
+
+NO_LIMIT = (1 << 64) - 1
+_FIRST_TRY_SECONDS = 1.0
+Limits = Mapping[tuple[str, int, int] | Key, int]  # By a loop's place in the source, or by its key.
+
+
+def where(place: Place | None) -> str:
+    return f"{place.file}:{place.line}" if place else "a place that has no debug information"
+
+
+@dataclass(frozen=True)
+class Counted:
+    depth: Depth
+    minicore: Variant[tuple[Counting, Outline]]
+    limits: Limits
+    outcome: Outcome
+
+    @property
+    def outline(self) -> Outline:
+        return self.minicore.data[1]
+
+    @property
+    def succeeded(self) -> bool:
+        return not self.outcome.status and not self.outcome.stopped_by
+
+    @cached_property
+    def load(self) -> Workload:
+        return Workload(self.outline, taken_edges(self.minicore.data[0], self.outcome.report.counters))
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        """Those whose block ran, or may have, and that made a difference."""
+        blocks, active, before = self.outline.blocks, 0, -1
+        while active != before:
+            before = active
+            ran = [
+                each
+                for each in self.outline.notes
+                if self.load.counts[each.block] or blocks[each.block].doubts & active
+            ]
+            active = sum(note.bit for note in ran)
+        felt = 0
+        for block in blocks.values():
+            felt |= block.doubts
+        return [note for note in ran if not note.bit or note.bit & felt]
+
+    @cached_property
+    def settled(self) -> dict[Key, int]:
+        return {
+            key: limit
+            for key in self.minicore.data[0].limits
+            if (limit := given_limit(self.outline, self.limits, key)) is not None
+        }
+
+    def origin(self, function: str) -> str:
+        return self.outline.blocks[function, self.outline.entries[function].target].origin
+
+    def in_doubt(self, notes: list[Note]) -> set[Key]:
+        doubts = sum(note.bit for note in notes)
+        return {
+            (block.origin, name) for (_, name), block in self.outline.blocks.items() if block.doubts & doubts
+        }
+
+    def classes(self) -> dict[Key, BlockClass]:
+        outline, collapsed = self.outline, set(self.minicore.data[0].collapsed)
+        cuts = sum(note.bit for note in self.notes if note.stake or note.kind == "skip")
+        classes: dict[Key, BlockClass] = {}
+        for (_, name), block in outline.blocks.items():
+            if block.doubts & cuts:
+                under_guess = block.loop and outline.blocks[block.loop].doubts & cuts
+                classes[block.origin, name] = "static_loop" if under_guess else "static"
+            elif block.loop in collapsed and block.loop:
+                classes.setdefault(
+                    (block.origin, name),
+                    "constant_trip" if outline.loops[block.loop].constant else "computed_trip",
+                )
+        return classes
+
+    def again(self, runner: Runner, limits: Limits, most: float = float("inf")) -> "Counted":
+        return _run(runner, self.depth, self.minicore, {**self.limits, **limits}, most)
+
+    def limit_inputs(self, sites: list[Key]) -> list[int]:
+        return [self.settled.get(key, GUESSED_TRIPS) for key in sites]
+
+
+def given_limit(outline: Outline, limits: Limits, loop: Key) -> int | None:
+    place = outline.loops[loop].place
+    return limits.get(loop, limits.get(place[:3]) if place else None)
+
+
+def _run(
+    runner: Runner, depth: Depth, minicore: Variant[tuple[Counting, Outline]], limits: Limits, most: float
+) -> Counted:
+    counting, outline = minicore.data
+    inputs = [
+        GUESSED_TRIPS if (limit := given_limit(outline, limits, key)) is None else limit
+        for key in counting.limits
+    ]
+    outcome = runner.run(
+        "Counting", minicore.executable, most=most, inputs=inputs, counters=len(counting.counters)
+    )
+    return Counted(depth, minicore, limits, outcome)
+
+
+def count(program: Program, runner: Runner, limits: Limits) -> Counted:
+    """Raises where the counting cannot end. Whether the run succeeded is for the caller to look at."""
+    depth = Depth.ARITHMETIC
+    counted = _run(
+        runner, depth, variants.minicore(program, depth), limits, min(_FIRST_TRY_SECONDS, runner.left / 4)
+    )
+    while counted.outcome.stopped_by and runner.left > 0:
+        cuts = variants.cut_branches(program, depth)
+        deeper = [each for each in Depth if each > depth and variants.cut_branches(program, each) != cuts]
+        if not deeper and counted.outcome.stopped_by == "memory":
+            break
+        depth = deeper[0] if deeper else depth
+        is_last = all(
+            variants.cut_branches(program, each) == variants.cut_branches(program, depth) for each in deeper
+        )
+        counted = _run(
+            runner, depth, variants.minicore(program, depth), limits, runner.left / (1 if is_last else 4)
+        )
+        if is_last:
+            break
+    _refuse_endless(counted, runner)
+    return counted
+
+
+def _refuse_endless(counted: Counted, runner: Runner) -> None:
+    outcome, outline = counted.outcome, counted.outline
+    if Flag.ENDLESS in outcome.report.flags:
+        loop = outline.loops[counted.minicore.data[0].collapsed[outcome.report.endless_loop]]
+        raise ProgramFailure(
+            f"The program never ends: nothing can stop the loop at {where(loop.place)}. Check its arguments."
+        )
+    if outcome.stopped_by == "memory":
+        raise LoopcastError(
+            "The program's control depends on arrays that do not fit in this machine's memory."
+        )
+    if outcome.stopped_by:
+        counts = Workload(
+            outline,
+            taken_edges(
+                counted.minicore.data[0], [min(each, NO_LIMIT - 1) for each in outcome.report.counters]
+            ),
+        ).counts
+        walked = [
+            key for key in outline.loops if key not in counted.minicore.data[0].collapsed and counts[key]
+        ]
+        busiest = max(walked or outline.loops, key=counts.__getitem__, default=None)
+        place = f" It was busiest in the loop at {where(outline.loops[busiest].place)}." if busiest else ""
+        waits = " It reads its standard input, which is empty without --stdin." * (
+            Flag.READ_STDIN in outcome.report.flags
+        )
+        raise ProgramFailure(
+            f"The program did not end within the budget of {runner.budget:g} s, even with its arithmetic left out."
+            f"{place}{waits} If it does end, raise --budget."
+        )

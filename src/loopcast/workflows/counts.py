@@ -1,0 +1,93 @@
+"""Counters to the rows of a result."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
+
+from loopcast.analysis.catalogue import SourceLoop
+from loopcast.analysis.frequency import Edge, Taken
+from loopcast.analysis.outline import Key
+from loopcast.errors import LoopcastError
+from loopcast.ir.syntax import plain
+from loopcast.results.schema import BlockClass, BlockRow, EdgeRow, LoopRow
+from loopcast.transform.counting import Counting
+from loopcast.workflows.program import Survey
+
+_SATURATED = (1 << 64) - 1
+
+
+def taken_edges(counting: Counting, counters: Sequence[int]) -> Taken:
+    """Counted edges are integers, of any size. Only estimated ones are fractions."""
+    if _SATURATED in counters:
+        raise LoopcastError(
+            "Some part of this run would execute more than 2**64 times, which is too many to count."
+        )
+    edges: Taken = defaultdict(int)
+    for stands_for, count in zip(counting.counters, counters, strict=True):
+        for edge, times in stands_for.items() if count else ():
+            edges[edge] += count * times
+    return dict(edges)
+
+
+def _block_name(name: str) -> str:
+    return plain(name).removeprefix("$")
+
+
+class Counts:
+    """Edge counts under the names of the program's own functions."""
+
+    def __init__(self, survey: Survey, edges: Taken, origin: Callable[[str], str] = str) -> None:
+        self._survey = survey
+        self.edges: Taken = defaultdict(int)
+        self.blocks: dict[Key, float] = defaultdict(int)
+        for (function, source, target), times in edges.items():
+            self.edges[Edge(origin(function), source, target)] += times
+            self.blocks[origin(function), target] += times
+
+    def block_rows(self, inexact: set[Key], classes: Mapping[Key, BlockClass]) -> list[BlockRow]:
+        return [
+            BlockRow(
+                function=plain(key[0]), block=_block_name(key[1]), kind=classes.get(key, "counted"),
+                count=round(self.blocks.get(key, 0)), exact=key not in inexact,
+            )
+            for key in self._survey.catalogue.blocks
+        ]  # fmt: skip
+
+    def edge_rows(self) -> list[EdgeRow]:
+        return [
+            EdgeRow(plain(function), _block_name(source), _block_name(target), round(times))
+            for (function, source, target), times in self.edges.items()
+            if source
+        ]
+
+    def loop_rows(self, inexact: set[Key], seconds: Mapping[Key, float] | None = None) -> list[LoopRow]:
+        """One row for all copies of a source loop. Loops of one function that share a place are told apart by order."""
+        copies: dict[tuple[object, ...], list[SourceLoop]] = defaultdict(list)
+        seen: Counter[tuple[object, ...]] = Counter()
+        for loop in self._survey.catalogue.loops:
+            name = self._survey.names.get(loop.symbol, loop.symbol)
+            place = (*loop.place[:3], name) if loop.place else (loop.function, loop.header)
+            seen[loop.function, loop.inlined_at, place] += 1
+            copies[*place, seen[loop.function, loop.inlined_at, place]].append(loop)
+        rows, ids = [], Counter[str]()
+        for loops in copies.values():
+            first = loops[0]
+            place, name = first.place, self._survey.names.get(first.symbol, first.symbol)
+            label = (
+                f"{PurePath(place.file).name}:{place.line}:{place.column}"
+                if place
+                else f"{name}:{_block_name(first.header)}"
+            )
+            ids[label] += 1
+            entrances = [
+                Edge(loop.function, block, loop.header) for loop in loops for block in loop.entrances
+            ]
+            rows.append(LoopRow(
+                id=label if ids[label] == 1 else f"{label}#{ids[label]}", function=name, depth=first.depth,
+                file=place and place.file, line=place and place.line, column=place and place.column,
+                entries=round(sum(self.edges.get(edge, 0) for edge in entrances)),
+                iterations=round(sum(self.blocks.get((loop.function, loop.body), 0) for loop in loops)),
+                exact=inexact.isdisjoint((loop.function, block) for loop in loops for block in (loop.header, loop.body)),
+                seconds=None if seconds is None else sum(seconds.get((loop.function, loop.header), 0.0) for loop in loops),
+            ))  # fmt: skip
+        return rows

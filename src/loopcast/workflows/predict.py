@@ -1,0 +1,196 @@
+"""`predict`: count, plan, sample."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from loopcast.analysis.outline import Key, Note
+from loopcast.errors import InputError, LoopcastError
+from loopcast.execute.channel import Flag
+from loopcast.execute.run import Invocation
+from loopcast.results.schema import Result
+from loopcast.timing.plan import GUESSES
+from loopcast.workflows import assume, notes, timing, variants
+from loopcast.workflows.counting import NO_LIMIT, Counted, count
+from loopcast.workflows.counts import Counts
+from loopcast.workflows.profile import new_result, run_profile
+from loopcast.workflows.program import Program
+from loopcast.workflows.runner import Runner, ending, failure, require_success
+from loopcast.workflows.timing import Timing
+
+_DIAGNOSIS_SECONDS = 5.0
+_TRIVIAL_WORK = 1e6
+_SLOWDOWN_WITH_COUNTERS = 2.0
+_CUTS = (*GUESSES, "skip", "stop", "error", "dropped")  # A real run settles these.
+
+
+def predict(
+    program: Program, invocation: Invocation, *, timed: bool, budget: float, assumed: Sequence[str]
+) -> Result:
+    runner = Runner(program.workshop, invocation, budget)
+    given = assume.resolve(assumed, program.survey.catalogue)
+    counted = count(program, runner, {place: each.middle for place, each in given.items()})
+    _require_use(counted, given)
+    if not counted.succeeded:
+        return _despite_minicore(program, runner, counted, timed)
+    _require_main_loops(program, runner, counted)
+    plan = timing.plan_for(program, counted)
+    if (capped := timing.settle_by_caps(runner, counted, plan)) is not counted:
+        counted, plan = capped, timing.plan_for(program, capped)
+    time = (
+        timing.time_run(program, runner, counted, plan, _peak_bytes(program, counted)) if timed else Timing()
+    )
+    if time.seconds is not None:
+        time = _widened(runner, counted, time, given)
+
+    real = None
+    if (
+        plan.open
+        and not given
+        and (not timed or _SLOWDOWN_WITH_COUNTERS * (time.seconds or runner.left) < runner.left)
+    ):
+        real, outcome = run_profile(program, runner)
+        require_success(outcome, any_status=any(note.kind == "status" for note in counted.notes))
+        real = None if outcome.stopped_by else real
+    observed = _with_steps(runner, counted, time.steps) if time.steps else counted
+    result = _result(program, runner, observed, time, real, assumed=set(counted.settled))
+    if plan.open and not timed and not real:
+        result.status, result.reason = "partial", timing.open_reason(runner, plan.open[0])
+    return result
+
+
+def _peak_bytes(program: Program, counted: Counted) -> int:
+    return program.survey.catalogue.static_bytes + counted.outcome.report.peak_bytes
+
+
+def _require_use(counted: Counted, given: dict[tuple[str, int, int], assume.Assumed]) -> None:
+    cut = {place[:3] for loop in counted.settled if (place := counted.outline.loops[loop].place)}
+    for place in given.keys() - cut:
+        raise InputError(
+            f"--assume {given[place].text}: that loop does not depend on the computation. Leave the option out."
+        )
+
+
+def _require_main_loops(program: Program, runner: Runner, counted: Counted) -> None:
+    """Refuses a run that ends well but only because it was given nothing to do."""
+    loops, load = counted.outline.loops, counted.load
+    deepest = max((loop.guessed_work for loop in loops.values()), default=0.0)
+    has_arithmetic = any(loop.computes for loop in loops.values())
+    main = [
+        key
+        for key, loop in loops.items()
+        if (loop.computes if has_arithmetic else loop.guessed_work == deepest)
+    ]
+    unreached = main and load.total < _TRIVIAL_WORK and not any(load.entries(key) for key in main)
+    starved = Flag.READ_STDIN in runner.flags and any(note.kind == "unchecked" for note in counted.notes)
+    if unreached or starved:
+        outcome = runner.run(
+            "Running the program", variants.plain(program), most=_DIAGNOSIS_SECONDS / (5 if starved else 1)
+        )
+        what = (
+            "The program waits for input that it was not given."
+            if starved
+            else "The program ended without reaching its main loops."
+        )
+        raise failure(what, outcome)
+
+
+def _despite_minicore(program: Program, runner: Runner, counted: Counted, timed: bool) -> Result:
+    """The minicore failed. Either the program does too, or the minicore was led down a path that it never takes."""
+    is_sure = not any(note.kind in GUESSES for note in counted.notes)
+    most = _DIAGNOSIS_SECONDS if is_sure else runner.left
+    outcome = runner.run("Running the program", variants.plain(program), most=most)
+    require_success(outcome)
+    if outcome.stopped_by and is_sure:
+        how = (
+            "take an error exit"
+            if Flag.FAILED in counted.outcome.report.flags
+            else f"have {ending(counted.outcome)}"
+        )
+        raise failure(
+            f"The program would {how}, later than the {outcome.seconds:.0f} s for which it was run.", outcome
+        )
+    real, profiled = run_profile(program, runner) if not outcome.stopped_by else (None, outcome)
+    if profiled.stopped_by:
+        raise LoopcastError(
+            f"The program's path depends on its computation in a way that cannot be cut, and it did not end within "
+            f"the budget of {runner.budget:g} s. Raise --budget."
+        )
+    result = _result(program, runner, counted, timing.measured(outcome) if timed else Timing(), real, set())
+    result.peak_bytes = result.minicore_seconds = None
+    for row in result.loops:
+        row.seconds = None
+    return result
+
+
+def _with_steps(runner: Runner, counted: Counted, steps: dict[Key, int]) -> Counted:
+    """Counts again, with the iterations that the open loops really made."""
+    limits = {}
+    for loop, passes in steps.items():
+        if entries := counted.load.entries(loop):
+            extra = counted.load.counts[loop] - counted.load.counts[counted.outline.loops[loop].body]
+            limits[loop] = round((passes - extra) / entries)
+    again = counted.again(runner, {**limits}) if runner.left > 0 else counted
+    return again if again.succeeded else counted
+
+
+def _widened(
+    runner: Runner, counted: Counted, time: Timing, given: dict[tuple[str, int, int], assume.Assumed]
+) -> Timing:
+    """Takes the range out to both ends of each `--assume N1..N2`."""
+    if all(each.fewest == each.most for each in given.values()) or not time.range or time.range[1] is None:
+        return time
+    least, most = (
+        counted.again(runner, {place: getattr(each, end) for place, each in given.items()})
+        for end in ("fewest", "most")
+    )
+    low = time.range[0] * least.load.total / counted.load.total if least.succeeded else 0.0
+    return replace(
+        time, range=(low, time.range[1] * most.load.total / counted.load.total if most.succeeded else None)
+    )
+
+
+def _as_settled(note: Note, counted: Counted, assumed: set[Key]) -> Note:
+    if note.loop not in counted.settled or not note.loop:
+        return note
+    kind = (
+        "capped"
+        if counted.settled[note.loop] == NO_LIMIT
+        else "assumed"
+        if note.loop in assumed
+        else "observed"
+    )
+    return replace(note, kind=kind)
+
+
+def _result(
+    program: Program, runner: Runner, counted: Counted, time: Timing, real: Counts | None, assumed: set[Key]
+) -> Result:
+    """With `real`, the counts are those of a whole run, and only what varies between runs leaves them in doubt."""
+    result = new_result(program, runner, "prediction")
+    if real:
+        ran = [
+            note
+            for note in counted.outline.notes
+            if real.blocks.get((counted.origin(note.block[0]), note.block[1]))
+        ]
+        active = [note for note in ran if note.kind not in _CUTS]
+    else:
+        active = [_as_settled(note, counted, assumed) for note in counted.notes]
+    inexact = counted.in_doubt(active)
+    result.assumptions += notes.assumptions(active, runner.flags)
+    if Flag.VIEW_DIFFERS in (runner.flags if real else counted.outcome.report.flags):
+        inexact = set(program.survey.catalogue.blocks)
+        result.assumptions.append(notes.VIEW_DIFFERS)
+    seconds: dict[Key, float] | None = None
+    if time.seconds is not None:
+        seconds = defaultdict(float)
+        for (function, header), spent in counted.load.seconds_per_loop(time.seconds, time.sampled).items():
+            seconds[counted.origin(function), header] += spent
+    counts = real or Counts(program.survey, counted.load.edges, counted.origin)
+    result.loops = counts.loop_rows(inexact, seconds)
+    result.blocks = counts.block_rows(inexact, {} if real else counted.classes())
+    result.seconds, result.seconds_range, result.time_method = time.seconds, time.range, time.method
+    result.status, result.reason = "partial" if time.reason else "complete", time.reason
+    result.minicore_seconds, result.peak_bytes = counted.outcome.main_seconds, _peak_bytes(program, counted)
+    return result

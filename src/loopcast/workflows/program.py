@@ -1,0 +1,200 @@
+"""The user's program: compiled once, analysed when first needed, and built into variants through the cache."""
+
+import pickle
+import platform
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from loopcast.analysis.catalogue import Catalogue, catalogue
+from loopcast.analysis.dependence import Dependence
+from loopcast.analysis.facts import Context
+from loopcast.analysis.library import behaviour_of
+from loopcast.analysis.slice import Depth, Slice
+from loopcast.errors import InputError
+from loopcast.execute.run import COMMON_PARTS, RUNTIME
+from loopcast.ir.model import Module
+from loopcast.ir.syntax import plain
+from loopcast.results.schema import Toolchain
+from loopcast.toolchain import link, llvm
+from loopcast.toolchain.build import Build, Language, language_of, system_compiler
+from loopcast.toolchain.cache import digest, stamp
+from loopcast.toolchain.frontend import PARALLEL_REFUSAL, compile_units
+from loopcast.toolchain.workshop import Workshop
+from loopcast.transform.failures import isolate_failures
+from loopcast.transform.prepare import prepare
+from loopcast.transform.specialise import Copy, plan_copies, specialised
+from loopcast.transform.split import split
+
+T = TypeVar("T")
+_LARGE_DATA = 3 << 29
+_LANGUAGES: tuple[Language, ...] = ("c", "c++", "fortran", "ir")
+
+
+@cache
+def _own_version() -> str:
+    """Whatever loopcast derived is stale once its own code changes."""
+    files = sorted(
+        path for path in RUNTIME.parents[1].rglob("*") if path.suffix in (".py", ".c", ".h", ".toml")
+    )
+    return digest([stamp(path) for path in files])
+
+
+@dataclass(frozen=True)
+class Variant(Generic[T]):
+    executable: Path
+    data: T
+
+
+@dataclass(frozen=True)
+class Survey:
+    catalogue: Catalogue
+    names: dict[str, str]  # C++ symbols, demangled.
+    needs: link.Needs
+
+
+class Program:
+    """Without `promoted`, variables stay in memory: the form in which an unoptimised build is timed."""
+
+    def __init__(self, workshop: Workshop, build: Build, promoted: "Program | None" = None) -> None:
+        build.validate()
+        self.workshop, self.build, self._promoted = workshop, build, promoted
+        self._units = compile_units(workshop, build)
+        self._joined = llvm.join(workshop, self._units, promote=promoted is None)
+        self._libraries = link.library_files(workshop, build)
+        self._levels = [build.level(language_of(path)) for path in self._units]
+        self._is_whole = any(flag.startswith("-flto") for flag in (*build.cflags, *build.fflags))
+        linking = (
+            build.link_flags(),
+            build.fc,
+            [stamp(path) for path in (Path(system_compiler()), *self._libraries)],
+        )
+        self._key = digest(self._joined.folder.name, self._levels, self._is_whole, linking, _own_version())
+        self._slices: dict[Depth, Slice] = {}
+        self.survey = self.cached("survey", self._survey)
+
+    def cached(self, name: object, compute: Callable[[], T]) -> T:
+        return self.workshop.cache.value(digest(self._key, name), compute)
+
+    @property
+    def was_optimised(self) -> bool:
+        return self._joined.optimised
+
+    @cached_property
+    def timed(self) -> "Program":
+        """The form whose code is what the user's build runs."""
+        is_unoptimised = self._joined.unoptimisable or 0 in self._levels
+        return Program(self.workshop, self.build, self) if is_unoptimised and not self._promoted else self
+
+    @cached_property
+    def context(self) -> Context:
+        return Context(link.library_symbols(self.workshop, self._libraries), self._joined.optimised)
+
+    @cached_property
+    def module(self) -> Module:
+        self.workshop.progress("Reading the program's IR")
+        module = self._joined.read()
+        if "@main" not in module.functions or not module.functions["@main"].is_defined:
+            raise InputError(
+                "The program has no main. Add the file that holds `main` or the Fortran `program`."
+            )
+        for name, function in module.functions.items():
+            if not function.is_defined and behaviour_of(name).role == "parallel":
+                raise InputError(f"The program calls {plain(name)}. {PARALLEL_REFUSAL}")
+        prepare(module, optimised=self._joined.optimised)
+        return module
+
+    @cached_property
+    def _copies(self) -> list[Copy]:
+        return self._promoted._copies if self._promoted else plan_copies(self.module)
+
+    def specialised(self) -> Module:
+        return specialised(self.module, self._copies)
+
+    @cached_property
+    def _graph(self) -> Dependence:
+        module = self.specialised()
+        self.workshop.progress("Finding what the program's control depends on")
+        isolate_failures(module)
+        return Dependence(module, self.context)
+
+    def slice(self, depth: Depth) -> Slice:
+        if depth not in self._slices:
+            self._slices[depth] = Slice(self._graph, depth)
+        return self._slices[depth]
+
+    def _survey(self) -> Survey:
+        listed = catalogue(self.module)
+        declared = [name for name, function in self.module.functions.items() if not function.is_defined]
+        declared += [name for name, variable in self.module.globals.items() if not variable.initializer]
+        needs = link.Needs(
+            fortran=any(name.startswith("@_Fortran") for name in declared) or bool(self.build.of("fortran")),
+            cxx=any(name.startswith(("@_Z", "@__gxx", "@__cxa_")) for name in declared),
+            large_data=listed.static_bytes > _LARGE_DATA,
+        )
+        return Survey(listed, link.demangle(self.workshop, (loop.symbol for loop in listed.loops)), needs)
+
+    def variant(
+        self,
+        name: tuple[object, ...],
+        make: Callable[[], tuple[Module, T]],
+        parts: Iterable[str] = (),
+        *,
+        bare: bool = False,
+    ) -> Variant[T]:
+        """An executable, and what `make` says of it. A `bare` one is a minicore: one unit, built for a quick build."""
+
+        def build(folder: Path) -> None:
+            module, data = make()
+            self.workshop.progress(f"Building the {name[0]}")
+            model = "medium" if self.survey.needs.large_data else "small"
+            texts = split(module, self.context.exported, whole=bare or self._is_whole)
+            units = [
+                llvm.Unit(text, 1, False, model)
+                if bare
+                else llvm.Unit(text, self._level(unit, name[0]), True, model)
+                for unit, text in texts.items()
+            ]
+            reshapes = any("call void @loopcast_reshape" in text for text in texts.values())
+            self._link(llvm.emit_objects(self.workshop, units), [*parts, *["fortran.c"] * reshapes], folder)
+            (folder / "data").write_bytes(pickle.dumps(data))
+
+        folder = self.workshop.cache.entry(digest(self._key, name), build)
+        return Variant(folder / "program", pickle.loads((folder / "data").read_bytes()))
+
+    def _level(self, unit: int, variant: object) -> int:
+        return 2 if variant == "profile" else self._levels[unit]
+
+    def native(self) -> Path:
+        """The program as its own compilers build it."""
+        objects = list(compile_units(self.workshop, self.build, native=True).values())
+        folder = self.workshop.cache.entry(
+            digest(self._key, objects), lambda folder: self._link(objects, [], folder)
+        )
+        return folder / "program"
+
+    def _link(self, objects: list[Path], parts: list[str], folder: Path) -> None:
+        runtime = self.workshop.each(
+            lambda part: link.compile_runtime(self.workshop, RUNTIME / part), [*COMMON_PARTS, *parts]
+        )
+        link.link(self.workshop, self.build, [*objects, *runtime], self.survey.needs, folder / "program")
+
+    @cached_property
+    def toolchain(self) -> Toolchain:
+        languages = [language for language in _LANGUAGES if self.build.of(language)]
+        commands = dict.fromkeys(
+            tuple(self.build.compiler("c" if each != "fortran" else each)) for each in languages
+        )
+        compilers = [self._version(command) for command in commands]
+        flags = dict.fromkeys(flag for language in languages for flag in self.build.flags(language))
+        processor = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
+        return Toolchain(compilers, list(flags), processor[1] if processor else platform.machine())
+
+    def _version(self, command: tuple[str, ...]) -> str:
+        def ask() -> str:
+            return self.workshop.run([*command, "--version"]).stdout.partition("\n")[0]
+
+        return self.workshop.cache.value(digest("version", stamp(Path(command[0]))), ask)

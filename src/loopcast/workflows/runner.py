@@ -1,0 +1,70 @@
+"""Runs variants within one budget, and puts into words what went wrong with a run."""
+
+import signal
+from collections.abc import Sequence
+from pathlib import Path
+
+from loopcast.errors import LoopcastError, ProgramFailure
+from loopcast.execute.channel import Flag
+from loopcast.execute.run import Invocation, Outcome, run
+from loopcast.toolchain.workshop import Workshop
+
+_SHOWN_LINES = 12
+
+
+class Runner:
+    """With a budget, runs are confined and limited. With none, the program runs as it is."""
+
+    def __init__(self, workshop: Workshop, invocation: Invocation, budget: float | None) -> None:
+        invocation.validate()
+        self._workshop, self.invocation, self.budget = workshop, invocation, budget
+        self.executed = 0.0
+        self.flags = Flag(0)  # Of all runs together.
+
+    @property
+    def left(self) -> float:
+        return float("inf") if self.budget is None else self.budget - self.executed
+
+    def run(
+        self, doing: str, executable: Path, *, most: float = float("inf"), inputs: Sequence[int] = (),
+        outputs: int = 0, counters: int = 0,
+    ) -> Outcome:  # fmt: skip
+        self._workshop.progress(doing)
+        outcome = run(
+            executable, self.invocation, confined=self.budget is not None, seconds=min(most, self.left),
+            inputs=inputs, outputs=outputs, counters=counters,
+        )  # fmt: skip
+        self.executed += outcome.seconds
+        self.flags |= outcome.report.flags
+        if outcome.stopped_by == "scratch":
+            raise LoopcastError(
+                f"The program wrote more than {self.invocation.scratch_limit:,} bytes, the most that predict lets it "
+                "put in its scratch folder. Turn its output down, or raise LOOPCAST_SCRATCH_BYTES."
+            )
+        return outcome
+
+
+def failure(what: str, outcome: Outcome) -> ProgramFailure:
+    lines = [
+        "".join(filter(str.isprintable, line.expandtabs())) for line in outcome.printed.strip().splitlines()
+    ]
+    shown = "".join(f"\n    {line}" for line in lines[-_SHOWN_LINES:])
+    message = f"{what} It last printed:{shown}" if shown else f"{what} It printed nothing."
+    if Flag.READ_STDIN in outcome.report.flags:
+        message += "\nIt read its standard input, which was empty. Give it one with --stdin FILE."
+    elif Flag.TRIED_PROGRAM in outcome.report.flags:
+        message += "\nIt tried to start another program, which predict does not allow."
+    else:
+        message += "\nCheck its arguments, which go after --, and its input files (see --cwd and --stdin)."
+    return ProgramFailure(message)
+
+
+def ending(outcome: Outcome) -> str:
+    if outcome.status < 0:
+        return f"crashed ({signal.strsignal(-outcome.status)})"
+    return f"ended with status {outcome.status}"
+
+
+def require_success(outcome: Outcome, *, any_status: bool = False) -> None:
+    if not outcome.stopped_by and (outcome.status < 0 or (outcome.status and not any_status)):
+        raise failure(f"The program {ending(outcome)}.", outcome)

@@ -1,0 +1,175 @@
+"""From a counted run to its time: by sampling where that is honest, and by running for real where it is not."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from loopcast.analysis.outline import Key, Note
+from loopcast.execute.limits import available_memory
+from loopcast.execute.run import Outcome
+from loopcast.timing import sampling
+from loopcast.timing.plan import Plan, make_plan
+from loopcast.workflows import variants
+from loopcast.workflows.assume import option_for
+from loopcast.workflows.counting import NO_LIMIT, Counted, where
+from loopcast.workflows.program import Program
+from loopcast.workflows.runner import Runner, ending, failure, require_success
+
+_CAP_SECONDS = 2.0  # For counting a loop up to its cap.
+
+
+@dataclass(frozen=True)
+class Timing:
+    seconds: float | None = None
+    range: tuple[float, float | None] | None = None
+    method: Literal["sampled", "measured"] | None = None
+    sampled: dict[Key, float] = field(default_factory=dict)
+    steps: dict[Key, int] = field(
+        default_factory=dict
+    )  # Passes through open loops, in a real run that ended.
+    reason: str | None = None  # Why there is no figure.
+
+
+def plan_for(program: Program, counted: Counted, *, strict: bool = False) -> Plan:
+    samplers = variants.Samplers(program, counted.depth, strict)
+    return make_plan(counted.load, counted.notes, counted.settled, samplers.skeleton_work)
+
+
+def settle_by_caps(runner: Runner, counted: Counted, plan: Plan) -> Counted:
+    """Runs to its cap each open loop whose tested values nothing changes before the cap's last iteration."""
+    for loop in dict.fromkeys(note.loop for note in plan.open if note.loop and note.has_cap):
+        tests = [note.tested_writers for note in counted.notes if note.loop == loop]
+        writers = [block for blocks in tests for block in blocks or ()]
+        if None in tests or not writers or any(counted.load.counts[block] for block in writers):
+            continue
+        capped = counted.again(runner, {loop: NO_LIMIT}, _CAP_SECONDS)
+        if capped.succeeded:
+            all_but_last = int(
+                capped.load.counts[capped.outline.loops[loop].body] - capped.load.entries(loop)
+            )
+            shorter = counted.again(runner, {loop: all_but_last}, _CAP_SECONDS)
+            if shorter.succeeded and not any(shorter.load.counts[block] for block in writers):
+                counted = capped
+    return counted
+
+
+def time_run(program: Program, runner: Runner, counted: Counted, plan: Plan, peak_bytes: int) -> Timing:
+    if peak_bytes > available_memory():
+        return Timing(reason="The run does not fit in this machine's memory, so it cannot be timed here.")
+    if not plan.sampled:
+        return _run_whole(program, runner, counted, plan.open)
+    timing, outcome = _sample(program, runner, counted, plan, strict=False)
+    if not timing:  # Stale indices may be to blame, so compute them all.
+        plan = plan_for(program, counted, strict=True)
+        if not plan.sampled:
+            return _run_whole(program, runner, counted, plan.open)
+        timing, outcome = _sample(program, runner, counted, plan, strict=True)
+    if not timing:
+        raise failure(
+            f"The program {ending(outcome)} before its work was done, while it was being sampled.", outcome
+        )
+    return timing
+
+
+def _has_free_status(counted: Counted) -> bool:
+    return any(note.kind == "status" for note in counted.notes)
+
+
+def _stopped(runner: Runner, outcome: Outcome, real_seconds: float, why: str) -> Timing:
+    if outcome.stopped_by == "memory":
+        return Timing(
+            reason="The run needs more memory than this machine has free, so it cannot be timed here."
+        )
+    return Timing(
+        range=(real_seconds, None),
+        reason=f"{why} did not end within the budget of {runner.budget:g} s. Raise --budget.",
+    )
+
+
+def _sample(
+    program: Program, runner: Runner, counted: Counted, plan: Plan, strict: bool
+) -> tuple[Timing | None, Outcome]:
+    sampler = variants.Samplers(program, counted.depth, strict).build(plan.sampled, list(counted.settled), [])
+    tracer = variants.tracer(program, counted.depth, plan.sampled)
+    limits = counted.limit_inputs(counted.minicore.data[0].limits)
+    trace = sampling.Trace(limits, [counted.load.loop_work[loop] for loop in plan.sampled])
+    outcome = runner.run("Placing samples", tracer, inputs=trace.inputs, outputs=2 * len(trace.inputs))
+    if outcome.stopped_by:
+        return _stopped(runner, outcome, 0.0, "Placing the samples"), outcome
+    marks = trace.marks(outcome.report.output)
+    inputs = sampling.sampler_inputs(counted.limit_inputs(sampler.data), marks)
+    outcome = runner.run("Sampling", sampler.executable, inputs=inputs)
+    found = sampling.estimate(outcome.seconds, outcome.report.output, marks)
+    if outcome.stopped_by:
+        return _stopped(
+            runner,
+            outcome,
+            found.real_seconds if not found.skipped else 0.0,
+            "The part that has to really run",
+        ), outcome
+    if not any(kind == sampling.Kind.SKIPPED for kind in outcome.report.output[4::5]):
+        require_success(outcome, any_status=_has_free_status(counted))
+    doubts = sum(
+        note.bit for note in counted.notes if note.loop not in counted.settled and note.kind != "stop"
+    )
+    must_finish = [not counted.outline.blocks[loop].doubts & doubts for loop in plan.sampled]
+    if outcome.status < 0 or any(
+        must and not did for must, did in zip(must_finish, found.finished, strict=True)
+    ):
+        return None, outcome
+    bounds = max(found.seconds - found.spread, 0.0), found.seconds + found.spread
+    method: Literal["sampled", "measured"] = "sampled" if found.skipped else "measured"
+    return Timing(
+        found.seconds, bounds, method, dict(zip(plan.sampled, found.per_loop, strict=True))
+    ), outcome
+
+
+def measured(outcome: Outcome) -> Timing:
+    found = sampling.estimate(outcome.seconds, [], [])
+    return Timing(found.seconds, (found.seconds - found.spread, found.seconds + found.spread), "measured")
+
+
+def _run_whole(program: Program, runner: Runner, counted: Counted, undecided: list[Note]) -> Timing:
+    loops = counted.outline.loops
+    watched = list(
+        dict.fromkeys(note.loop for note in undecided if note.loop and loops[note.loop].holds_loops)
+    )
+    caps = {}
+    for loop in {note.loop for note in undecided if note.has_cap and note.loop in watched and note.loop}:
+        if (capped := counted.again(runner, {loop: NO_LIMIT}, min(_CAP_SECONDS, runner.left / 10))).succeeded:
+            caps[loop] = capped.load.counts[loop]
+    executable, inputs = variants.plain(program) if not (watched or counted.settled) else None, []
+    if not executable:
+        sampler = variants.Samplers(program, counted.depth, False).build([], list(counted.settled), watched)
+        executable, inputs = sampler.executable, counted.limit_inputs(sampler.data)
+    outcome = runner.run("Running the program", executable, inputs=inputs, outputs=2 * len(watched))
+    require_success(outcome, any_status=_has_free_status(counted))
+    steps = {loop: outcome.report.output[2 * site] for site, loop in enumerate(watched)}
+    if not outcome.stopped_by:
+        return replace(measured(outcome), steps=steps)
+    if not undecided or outcome.stopped_by == "memory":
+        return _stopped(runner, outcome, outcome.seconds, "No part of this run can be skipped, and it")
+    reached = [loop for loop in watched if steps[loop] > 1]
+    if not reached:
+        return Timing(range=(outcome.seconds, None), reason=open_reason(runner, undecided[0]))
+    loop = max(reached, key=lambda each: (loops[each].span[0], -steps[each]))
+    each_step = (outcome.ended_ns - outcome.report.output[2 * watched.index(loop) + 1]) / 1e9 / steps[loop]
+    is_bounded = loop in caps and all(note.loop == loop for note in undecided)
+    rest = (
+        (counted.load.total - counted.load.loop_work[loop])
+        / counted.load.loop_work[loop]
+        * counted.load.counts[loop]
+    )
+    most = outcome.seconds + each_step * (caps[loop] - steps[loop] + rest) if is_bounded else None
+    progress = f" It made {steps[loop]:,} iterations, of {each_step:.3g} s each."
+    note = next(note for note in undecided if note.loop == loop)
+    return Timing(range=(outcome.seconds, most), reason=open_reason(runner, note, progress))
+
+
+def open_reason(runner: Runner, note: Note, progress: str = "") -> str:
+    within = f"did not end within the budget of {runner.budget:g} s"
+    if note.loop:
+        return (
+            f"The computation decides when the loop at {where(note.place)} ends, and it {within}.{progress} "
+            f"Raise --budget, or {option_for(note.place)}"
+        )
+    return f"The time depends on the computation's result at {where(note.place)}, and the run {within}. Raise --budget."
