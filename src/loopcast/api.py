@@ -17,8 +17,9 @@ from loopcast.workflows import check as checking
 from loopcast.workflows import predict as predicting
 from loopcast.workflows import profile as profiling
 from loopcast.workflows.program import Program
+from loopcast.workflows.runner import Runner
 
-__all__ = ["Build", "Invocation", "Result", "Settings", "check", "predict", "profile"]
+__all__ = ["Build", "Invocation", "Result", "Settings", "check", "native_seconds", "predict", "profile"]
 
 Time = Literal["sampled", "none"]
 
@@ -68,3 +69,11 @@ def check(
             program, invocation, timed=time != "none", budget=budget, assumed=assume
         )
         return checking.check(program, invocation, predicted, against)
+
+
+def native_seconds(
+    build: Build, invocation: Invocation = Invocation(), *, settings: Settings | None = None
+) -> float:
+    """Runs the program as it is, built by its own compilers, and times it."""
+    with _program(build, invocation, settings) as program:
+        return checking.time_native(program, Runner(program.workshop, invocation, None), any_status=True)

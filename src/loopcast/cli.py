@@ -6,11 +6,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from loopcast.errors import InputError, LoopcastError
+
+if TYPE_CHECKING:
+    from loopcast.api import Build, Invocation
 
 _PATH = click.Path(path_type=Path)
 _BYTES = click.IntRange(min=1)
@@ -117,6 +120,15 @@ def _take(options: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := options.pop(name)) is not None}
 
 
+def program_of(options: dict[str, Any]) -> "tuple[Build, Invocation]":
+    """Takes out of a command's parsed options those that say what to build and how to run it."""
+    from loopcast.api import Build, Invocation
+
+    return Build(**_take(options, *Build.__dataclass_fields__)), Invocation(
+        **_take(options, *Invocation.__dataclass_fields__)
+    )
+
+
 @contextmanager
 def _progress() -> Iterator[Callable[[str], None]]:
     if not sys.stderr.isatty():
@@ -139,8 +151,7 @@ def _answer(command: str, options: dict[str, Any]) -> None:
     if options.pop("ranks", 1) > 1:
         raise InputError(PARALLEL_REFUSAL)
     output, as_json = options.pop("output"), options.pop("as_json")
-    build = api.Build(**_take(options, *api.Build.__dataclass_fields__))
-    invocation = api.Invocation(**_take(options, *api.Invocation.__dataclass_fields__))
+    build, invocation = program_of(options)
     if output:
         schema.require_writable(output)
     with _progress() as progress:

@@ -25,7 +25,7 @@ Role = Literal[
 ]  # fmt: skip
 LEAVING: frozenset[Role] = frozenset({"exit", "stop", "fail", "throw", "jump"})
 
-_MEMORY = re.compile(r"(\d+|new|own|@\w+)(\+?)([*^]*)(~?)(?::(\S+))?")
+_MEMORY = re.compile(r"(\d+|new|own|@\w+)(\+?)([*^!]*)(~?)(?::(\S+))?")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from loopcast.analysis import library
 from loopcast.analysis.addressing import LARGEST_DESCRIPTOR, Addressing
 from loopcast.analysis.flow import Flow
+from loopcast.analysis.graphs import reachable
 from loopcast.analysis.library import Behaviour, Memories
 from loopcast.analysis.memory import OUTSIDE, Memory, Object, widen
 from loopcast.analysis.regions import Pointer, Region
@@ -202,6 +203,8 @@ class PointsTo:
             self.memory.store(regions, {each.anywhere() for each in found | self.of(instruction, args[-1])})
         elif op == "va_arg":
             found = self._follow(instruction, self.of(instruction, args[0]), None, "*")
+        elif op == "extractvalue":
+            found = self.of(instruction, self._extracted(instruction))
         elif op == "landingpad":
             found = self.memory.load([Region(self.symbol("@thrown").target)], instruction)
         else:
@@ -211,6 +214,17 @@ class PointsTo:
             self._add(
                 function, instruction.name, found, cyclic=bool(loop and loop.header is instruction.block)
             )
+
+    def _extracted(self, extract: Instruction) -> str:
+        """The value that was put in the field, or else the aggregate as it was before the other fields were."""
+        value, field = extract.args[0], extract.parts[-1] + ","
+        while (insert := self.flows[extract.function].instruction(value)) and insert.op == "insertvalue":
+            if (filled := insert.parts[-1] + ",").startswith(field) and filled != field:
+                break
+            if field.startswith(filled):
+                return insert.args[1]
+            value = insert.args[0]
+        return value
 
     def _arithmetic(self, instruction: Instruction) -> set[Pointer]:
         left, right = (self.of(instruction, value) for value in instruction.args)
@@ -336,6 +350,12 @@ class PointsTo:
         found = fresh = held(pointers, size)
         if steps == "^^":
             return held(found, None)
+        if steps == "!":
+            objects = self.memory.objects
+            described = {each for each in found if objects[each.target].constant}
+            return reachable(
+                described, lambda each: held({each}, None) if objects[each.target].constant else ()
+            )
         while steps == "*" and (fresh := held(fresh, bound) - found):
             found = found | fresh
         return found

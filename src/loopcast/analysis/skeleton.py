@@ -5,7 +5,7 @@ Where each iteration overwrites the same such data, as a time step does its part
 iteration's is as good, and it is left alone. Where each fills in its own part, all must be computed.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 from loopcast.analysis.control import is_failure
@@ -15,6 +15,7 @@ from loopcast.analysis.frequency import work_of
 from loopcast.analysis.graphs import reachable
 from loopcast.analysis.iteration import Iteration
 from loopcast.analysis.library import LEAVING
+from loopcast.analysis.outline import Key, key_of
 from loopcast.analysis.regions import Region
 from loopcast.analysis.slice import Slice
 from loopcast.ir.model import Block, Function, Instruction, Parameter
@@ -33,27 +34,25 @@ class Skeleton:
 
 
 class Skeletons:
-    """With `strict`, the exception is not made."""
+    """What the `decisive` cut branches test counts as bounds. With `strict`, the exception is not made."""
 
-    def __init__(self, piece: Slice, strict: bool) -> None:
+    def __init__(self, piece: Slice, decisive: Container[Key], strict: bool) -> None:
         self._slice, self._graph, self._strict = piece, piece.graph, strict
         self._assumed = {
             branch
             for branch, cut in piece.cuts.items()
             if cut.kind == "stay" or (cut.kind == "limit" and branch in piece.step_exits)
         }
-        # The exits of an open loop of steps are left out: it is never sampled until its steps are settled.
-        needed: list[Node] = [
-            branch
-            for branch, cut in piece.cuts.items()
-            if cut.kind in ("limit", "force") or piece.recurses(branch.block)
-            if not (cut.loop and branch in self._assumed and self._graph.calls.depth[cut.loop.header] <= 1)
-        ]
+        needed: list[Node] = [branch for branch in piece.cuts if key_of(branch.block) in decisive]
         for instruction in self._graph.instructions:
             needed += self._addresses(instruction)
             if instruction.op in _DIVISIONS:
                 needed += self._graph.values(instruction, instruction.args[1:])
-        self._state = self._graph.backward(needed, self._assumed)
+        # A stream or cookie that printing returns is good whatever was printed.
+        effects = self._graph.effects
+        printing = {call for call in effects.accesses if effects.roles(call) & {"output", "begin output"}}
+        needed = [node for node in needed if node not in printing]
+        self._state = self._graph.backward(needed, self._assumed | printing)
 
     def _addresses(self, instruction: Instruction) -> list[Node]:
         if instruction not in self._graph.effects.accesses:
@@ -124,6 +123,9 @@ class Skeletons:
         work = {
             block: sum(self._work(each, kept) for each in block.instructions) for block in iteration.blocks
         }
+        if not any(each in kept and each in graph.effects.accesses for each in iteration.instructions):
+            # Only counters are left, and the optimiser adds those up in one step.
+            work |= {block: 0.0 for block in loop.blocks if flow.loop_of[block] is loop and work[block] < 1}
         return Skeleton(loop, iteration.callees, kept, work)
 
     def _work(self, instruction: Instruction, kept: set[Node]) -> float:

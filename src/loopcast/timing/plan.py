@@ -10,6 +10,7 @@ from loopcast.timing.workload import Workload
 # In units of work, of which a core does some 2 to 10 billion a second.
 _WORTH_SAMPLING, _ALWAYS_SAMPLED, _LONGEST_ITERATION = 3e7, 3e8, 4e8
 _NEGLIGIBLE, _AT_STAKE = 0.002, 0.01  # Parts of all the work.
+_SHORTEST_ENTRY = 1e5  # Reading the clock at each entry must cost next to nothing.
 _FEWEST_ITERATIONS = 8
 _DEAREST_SKELETON = 0.4  # Part of the loop's work.
 _MOST_LOOPS = 1000
@@ -26,6 +27,17 @@ class Plan:
     sampled: list[Key]
     # Cuts on which the time depends and that no sample covers. While there are any, nothing may be skipped.
     open: list[Note]
+
+
+def decisive_cuts(load: Workload, active: list[Note], settled: Collection[Key]) -> list[Key]:
+    """The cut branches that must see right numbers, since they decide on much work or on whether a loop ends."""
+    return [
+        note.block
+        for note in active
+        if note.kind in ("limit", "force", "recursion") and note.loop not in settled
+        if (note.loop and not note.has_cap)
+        or sum(load.block_work[key] for key in note.stake) >= _NEGLIGIBLE * load.total
+    ]
 
 
 def make_plan(
@@ -56,9 +68,7 @@ def make_plan(
         if left is None:
             return False
         kept = load.inclusive({key: work * load.counts.get(key, 0) for key, work in left.items()})[0][loop]
-        return (
-            kept <= _DEAREST_SKELETON * load.loop_work[loop] or load.loop_work[loop] < 8 * load.counts[loop]
-        )
+        return kept <= _DEAREST_SKELETON * load.loop_work[loop]
 
     def descend(node: Key | str) -> list[Key | str]:
         if isinstance(node, str):
@@ -66,7 +76,8 @@ def make_plan(
         work, iterations = load.loop_work[node], load.counts[outline.loops[node].body]
         is_large = work >= min(max(_WORTH_SAMPLING, _NEGLIGIBLE * load.total), _ALWAYS_SAMPLED)
         is_uncertain = bool(bulky[node] or guessing[node])  # Its work may be far more than it seems.
-        if outline.blocks[node].doubts & unsure or not (is_large or is_uncertain):
+        is_brief = work < _SHORTEST_ENTRY * load.entries(node) and not is_uncertain
+        if outline.blocks[node].doubts & unsure or is_brief or not (is_large or is_uncertain):
             return []
         # Whole steps keep the numbers right, which matters where they decide the work.
         is_short = (

@@ -22,6 +22,7 @@ _LASTING = re.compile(
     r"|(?<![-\w])(?:returns_twice|strictfp|noreturn|nounwind|uwtable|null_pointer_is_valid|naked|noinline|nobuiltin)(?![-\w])"
 )
 _WORK = "@loopcast.work"
+_PARTS = 4  # Of a unit of work, as runtime/trace.c expects.
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def tracer(piece: Slice, traced: list[Key]) -> Module:
                     work += piece.frequencies.work(
                         {e: t for e, t in arms.items() if e[::2] != key_of(cut.follow)}
                     )
-                at_start(block, code(f"call void @loopcast.add(double {work:.6e})"))
+                at_start(block, code(f"call void @loopcast.add(i64 {round(work * _PARTS)})"))
         for number, loop in enumerate(loops):
             at_end(loop.entrances[0], code(f"call void @loopcast_trace_enter(i64 {number})"))
             at_start(loop.header, code("call void @loopcast.pass()"))
@@ -97,32 +98,31 @@ def tracer(piece: Slice, traced: list[Key]) -> Module:
 
     collapse(facts, instrument, around)
     declare(module, f"""
-{_WORK} = internal global double 0.0
+{_WORK} = internal global i64 0
 @loopcast_limit_count = constant i64 {len(limit_sites(piece))}
 declare void @loopcast_trace_enter(i64)
-declare void @loopcast_trace_pass(i64, double)
-declare void @loopcast_trace_leave(double)
-define internal void @loopcast.add(double %work) alwaysinline {{
+declare void @loopcast_trace_pass(i64, i64)
+declare void @loopcast_trace_leave(i64)
+define internal void @loopcast.add(i64 %work) alwaysinline {{
 entry:
   %weight = load i64, ptr {WEIGHT}
-  %times = uitofp i64 %weight to double
-  %more = fmul double %times, %work
-  %before = load double, ptr {_WORK}
-  %after = fadd double %before, %more
-  store double %after, ptr {_WORK}
+  %more = mul i64 %weight, %work
+  %before = load i64, ptr {_WORK}
+  %after = add i64 %before, %more
+  store i64 %after, ptr {_WORK}
   ret void
 }}
 define internal void @loopcast.pass() alwaysinline {{
 entry:
   %weight = load i64, ptr {WEIGHT}
-  %work = load double, ptr {_WORK}
-  call void @loopcast_trace_pass(i64 %weight, double %work)
+  %work = load i64, ptr {_WORK}
+  call void @loopcast_trace_pass(i64 %weight, i64 %work)
   ret void
 }}
 define internal void @loopcast.leave() alwaysinline {{
 entry:
-  %work = load double, ptr {_WORK}
-  call void @loopcast_trace_leave(double %work)
+  %work = load i64, ptr {_WORK}
+  call void @loopcast_trace_leave(i64 %work)
   ret void
 }}
 """)  # fmt: skip

@@ -9,12 +9,17 @@ from loopcast.workflows.program import Program
 from loopcast.workflows.runner import Runner, require_success
 
 
+def time_native(program: Program, runner: Runner, *, any_status: bool) -> float:
+    outcome = runner.run("Running the program", program.native())
+    require_success(outcome, any_status=any_status)
+    return outcome.seconds
+
+
 def check(program: Program, invocation: Invocation, predicted: Result, against: Path | None) -> Result:
     """Completes `predicted` with one run for the time and one for the counts: counters would slow the first."""
     any_status = any(each.id == "exit-status" for each in predicted.assumptions)
     runner = Runner(program.workshop, invocation, None)
-    native = runner.run("Running the program", program.native())
-    require_success(native, any_status=any_status)
+    native = time_native(program, runner, any_status=any_status)
     real = profile(program, invocation, any_status=any_status)
     wrong = 0
     for loop, counted in zip(predicted.loops, real.loops, strict=True):
@@ -23,12 +28,12 @@ def check(program: Program, invocation: Invocation, predicted: Result, against: 
     for block, counted_block in zip(predicted.blocks, real.blocks, strict=True):
         block.measured_count = counted_block.count
         wrong += block.exact and block.count != counted_block.count
-    error = None if predicted.seconds is None else predicted.seconds / native.seconds - 1
-    comparison = Comparison(measured_seconds=native.seconds, time_error=error, wrong_exact_counts=wrong)
+    error = None if predicted.seconds is None else predicted.seconds / native - 1
+    comparison = Comparison(measured_seconds=native, time_error=error, wrong_exact_counts=wrong)
     if against:
         own = runner.run(f"Running {against}", against)
         require_success(own, any_status=any_status)
-        comparison.against_seconds, comparison.against_ratio = own.seconds, own.seconds / native.seconds
+        comparison.against_seconds, comparison.against_ratio = own.seconds, own.seconds / native
     predicted.kind, predicted.comparison = "check", comparison
     predicted.executed_seconds += runner.executed + real.executed_seconds
     return predicted

@@ -97,7 +97,7 @@ class Counted:
         return classes
 
     def again(self, runner: Runner, limits: Limits, most: float = float("inf")) -> "Counted":
-        return _run(runner, self.depth, self.minicore, {**self.limits, **limits}, most)
+        return run_minicore(runner, self.depth, self.minicore, {**self.limits, **limits}, most)
 
     def limit_inputs(self, sites: list[Key]) -> list[int]:
         return [self.settled.get(key, GUESSED_TRIPS) for key in sites]
@@ -108,7 +108,7 @@ def given_limit(outline: Outline, limits: Limits, loop: Key) -> int | None:
     return limits.get(loop, limits.get(place[:3]) if place else None)
 
 
-def _run(
+def run_minicore(
     runner: Runner, depth: Depth, minicore: Variant[tuple[Counting, Outline]], limits: Limits, most: float
 ) -> Counted:
     counting, outline = minicore.data
@@ -125,7 +125,7 @@ def _run(
 def count(program: Program, runner: Runner, limits: Limits) -> Counted:
     """Raises where the counting cannot end. Whether the run succeeded is for the caller to look at."""
     depth = Depth.ARITHMETIC
-    counted = _run(
+    counted = run_minicore(
         runner, depth, variants.minicore(program, depth), limits, min(_FIRST_TRY_SECONDS, runner.left / 4)
     )
     while counted.outcome.stopped_by and runner.left > 0:
@@ -137,7 +137,7 @@ def count(program: Program, runner: Runner, limits: Limits) -> Counted:
         is_last = all(
             variants.cut_branches(program, each) == variants.cut_branches(program, depth) for each in deeper
         )
-        counted = _run(
+        counted = run_minicore(
             runner, depth, variants.minicore(program, depth), limits, runner.left / (1 if is_last else 4)
         )
         if is_last:

@@ -7,7 +7,7 @@ from loopcast.analysis.outline import Key, Note
 from loopcast.execute.limits import available_memory
 from loopcast.execute.run import Outcome
 from loopcast.timing import sampling
-from loopcast.timing.plan import Plan, make_plan
+from loopcast.timing.plan import Plan, decisive_cuts, make_plan
 from loopcast.workflows import variants
 from loopcast.workflows.assume import option_for
 from loopcast.workflows.counting import NO_LIMIT, Counted, where
@@ -29,8 +29,14 @@ class Timing:
     reason: str | None = None  # Why there is no figure.
 
 
+def _samplers(program: Program, counted: Counted, strict: bool = False) -> variants.Samplers:
+    return variants.Samplers(
+        program, counted.depth, decisive_cuts(counted.load, counted.notes, counted.settled), strict
+    )
+
+
 def plan_for(program: Program, counted: Counted, *, strict: bool = False) -> Plan:
-    samplers = variants.Samplers(program, counted.depth, strict)
+    samplers = _samplers(program, counted, strict)
     return make_plan(counted.load, counted.notes, counted.settled, samplers.skeleton_work)
 
 
@@ -88,7 +94,7 @@ def _stopped(runner: Runner, outcome: Outcome, real_seconds: float, why: str) ->
 def _sample(
     program: Program, runner: Runner, counted: Counted, plan: Plan, strict: bool
 ) -> tuple[Timing | None, Outcome]:
-    sampler = variants.Samplers(program, counted.depth, strict).build(plan.sampled, list(counted.settled), [])
+    sampler = _samplers(program, counted, strict).build(plan.sampled, list(counted.settled), [])
     tracer = variants.tracer(program, counted.depth, plan.sampled)
     limits = counted.limit_inputs(counted.minicore.data[0].limits)
     trace = sampling.Trace(limits, [counted.load.loop_work[loop] for loop in plan.sampled])
@@ -139,7 +145,7 @@ def _run_whole(program: Program, runner: Runner, counted: Counted, undecided: li
             caps[loop] = capped.load.counts[loop]
     executable, inputs = variants.plain(program) if not (watched or counted.settled) else None, []
     if not executable:
-        sampler = variants.Samplers(program, counted.depth, False).build([], list(counted.settled), watched)
+        sampler = _samplers(program, counted).build([], list(counted.settled), watched)
         executable, inputs = sampler.executable, counted.limit_inputs(sampler.data)
     outcome = runner.run("Running the program", executable, inputs=inputs, outputs=2 * len(watched))
     require_success(outcome, any_status=_has_free_status(counted))

@@ -50,13 +50,13 @@ def tracer(program: Program, depth: Depth, loops: list[Key]) -> Path:
 class Samplers:
     """Samplers of one program, for any choice of loops."""
 
-    def __init__(self, program: Program, depth: Depth, strict: bool) -> None:
-        self._program, self._depth, self._strict = program.timed, depth, strict
+    def __init__(self, program: Program, depth: Depth, decisive: list[Key], strict: bool) -> None:
+        self._program, self._depth, self._choices = program.timed, depth, (decisive, strict)
         self._skeletons: Skeletons | None = None
 
     def _skeleton(self, key: Key) -> Skeleton | None:
         piece = self._program.slice(self._depth)
-        self._skeletons = self._skeletons or Skeletons(piece, self._strict)
+        self._skeletons = self._skeletons or Skeletons(piece, *self._choices)
         loop = next((loop for loop in piece.graph.calls.inductions if key_of(loop.header) == key), None)
         return loop and self._skeletons.of(loop)
 
@@ -65,7 +65,7 @@ class Samplers:
             skeleton = self._skeleton(key)
             return skeleton and {key_of(block): work for block, work in skeleton.work.items()}
 
-        return self._program.cached(("skeleton", self._depth, self._strict, key), compute)
+        return self._program.cached(("skeleton", self._depth, self._choices, key), compute)
 
     def build(self, loops: list[Key], settled: list[Key], watched: list[Key]) -> Variant[list[Key]]:
         """Its data lists the loops whose iterations the run is told."""
@@ -76,5 +76,5 @@ class Samplers:
             sample.sampler(module, piece, skeletons, settled, watched)
             return module, [*map(key_of, limit_sites(piece))]
 
-        name = ("sampler", self._depth, self._strict, loops, settled, watched)
+        name = ("sampler", self._depth, self._choices, loops, settled, watched)
         return self._program.variant(name, make, ["sample.c", "touch.c"])

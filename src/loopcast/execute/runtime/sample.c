@@ -69,10 +69,12 @@ static double allowance(void) {
 /* Spreads the bursts that the allowance still pays for over the rest of the loop. */
 static uint64_t next_burst(void) {
   uint64_t last = table()[1] - 1, next = active->to;
+  double here = marks()[next].work, rest = marks()[last].work - here;
+  if (rest * active->timed < (allowance() - active->spent) * active->timed_work) return next; /* It all fits. */
   double left = (allowance() - active->spent) / (active->spent - active->spent_before_burst);
   if (left < FEWEST_BURSTS - active->bursts) left = FEWEST_BURSTS - active->bursts;
   if (left < 0.5) left = 0.5;
-  double here = marks()[next].work, target = here + (marks()[last].work - here) / (left + 0.25);
+  double target = here + rest / (left + 0.25);
   while (next < last && (marks()[next].work < target || !marks()[next].starts_burst)) next++;
   return next;
 }

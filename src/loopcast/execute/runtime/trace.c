@@ -10,7 +10,7 @@ enum { MOST_LOOPS = 1024 };
 
 static struct { uint64_t passes, reached; double work; } loops[MOST_LOOPS];
 static uint64_t active, depth, weight; /* Loops entered from inside the active one are just its work. */
-static double work_at_pass;
+static uint64_t quarters_at_pass; /* Work arrives as a running total of quarter units, which may wrap. */
 
 static void mark(uint64_t index, uint64_t passes, double work) {
   loopcast_output[2 * index] = passes;
@@ -18,10 +18,10 @@ static void mark(uint64_t index, uint64_t passes, double work) {
 }
 
 /* The pass that just ended stood for `weight` equal ones. */
-static void end_pass(double work) {
+static void end_pass(uint64_t quarters) {
   const uint64_t *list = loopcast_input + loopcast_limit_count + 2 * active;
   __typeof__(*loops) *loop = &loops[active];
-  double done = work - work_at_pass;
+  double done = (quarters - quarters_at_pass) / 4.0;
   while (loop->reached < list[1] && loopcast_input[list[0] + loop->reached] <= loop->work + done) {
     uint64_t index = list[0] + loop->reached++, passes = (loopcast_input[index] - loop->work) / done * weight;
     if (passes < weight) passes++;
@@ -36,12 +36,12 @@ void loopcast_trace_enter(uint64_t loop) {
   if (!depth++) active = loop, weight = 0;
 }
 
-void loopcast_trace_pass(uint64_t pass_weight, double work) {
+void loopcast_trace_pass(uint64_t pass_weight, uint64_t quarters) {
   if (depth != 1) return;
-  if (weight) end_pass(work);
-  weight = pass_weight, work_at_pass = work;
+  if (weight) end_pass(quarters);
+  weight = pass_weight, quarters_at_pass = quarters;
 }
 
-void loopcast_trace_leave(double work) {
-  if (!--depth) end_pass(work);
+void loopcast_trace_leave(uint64_t quarters) {
+  if (!--depth) end_pass(quarters);
 }

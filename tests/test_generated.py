@@ -1,0 +1,85 @@
+"""Property tests over generated programs. LOOPCAST_TEST_SEEDS=FIRST:LAST runs others than the usual few."""
+
+import os
+
+import pytest
+from generator import generate
+
+from loopcast.analysis.slice import Depth
+from loopcast.execute.run import Invocation
+from loopcast.workflows import counting, variants
+from loopcast.workflows.counts import Counts
+from loopcast.workflows.profile import run_profile
+from loopcast.workflows.runner import Runner
+
+SEEDS = range(*map(int, os.environ.get("LOOPCAST_TEST_SEEDS", "0:16").split(":")))
+
+
+def assert_minicores_are_exact(program, invocation):
+    """At every depth of cutting, and without the real run that `predict` falls back on."""
+    runner = Runner(program.workshop, invocation, 60)
+    real, outcome = run_profile(program, runner)
+    assert outcome.status == 0
+    tried = []
+    for depth in Depth:
+        if (cuts := variants.cut_branches(program, depth)) not in tried:
+            tried.append(cuts)
+            counted = counting.run_minicore(runner, depth, variants.minicore(program, depth), {}, 10)
+            assert counted.succeeded
+            mine, doubted = (
+                Counts(program.survey, counted.load.edges, counted.origin),
+                counted.in_doubt(counted.notes),
+            )
+            for block in set(program.survey.catalogue.blocks) - doubted:
+                assert mine.blocks[block] == real.blocks[block], (depth, block)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_exact_counts_are_those_of_a_real_run(project, seed):
+    source = project.write("generated.c", generate(seed))
+    with project.program(source) as program:
+        for size in ("0", "29"):
+            assert_minicores_are_exact(program, Invocation((size,)))
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+def test_optimised_input_is_counted_exactly(project, seed):
+    source = project.write("generated.c", generate(seed))
+    project.shell(
+        *project.request(source)[0].compiler("c"), "-O3", "-w", "-c", "-emit-llvm", source, "-o", "all.bc"
+    )
+    with project.program(project.folder / "all.bc") as program:
+        assert_minicores_are_exact(program, Invocation(("29",)))
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_profile_agrees_with_the_programs_own_tally(project, seed):
+    source = project.write("generated.c", generate(seed))
+    project.shell("cc", "-DTALLY", "-w", source, "-o", "tally")
+    lines = [
+        line.split()[1:] for line in project.shell("./tally", "21").splitlines() if line.startswith("loop ")
+    ]
+    tally = {int(line): (int(entries), int(iterations)) for line, entries, iterations in lines}
+    counted = {
+        row.line: (row.entries, row.iterations) for row in project.profile(source, 21).loops if row.entries
+    }
+    assert counted == tally
+
+
+@pytest.mark.parametrize("seed", SEEDS[::4])
+def test_any_loop_can_be_made_to_sample(project, seed):
+    with project.program(project.write("generated.c", generate(seed))) as program:
+        outline = variants.minicore(program, Depth.ARITHMETIC).data[1]
+        guessed = {note.loop for note in outline.notes}
+        samplers = variants.Samplers(program, Depth.ARITHMETIC, [], strict=False)
+        loops = [
+            key
+            for key, loop in outline.loops.items()
+            if not loop.parent and key not in guessed and samplers.skeleton_work(key) is not None
+        ]
+        runner = Runner(program.workshop, Invocation(("29",)), 60)
+        sampler = samplers.build(loops, [], [])
+        real = runner.run("", variants.plain(program))
+        # With no marks to go by, every pass runs for real, and must compute what the plain program does.
+        sampled = runner.run("", sampler.executable, inputs=[0] * (len(sampler.data) + 3 * len(loops)))
+        assert (sampled.status, sampled.printed) == (0, real.printed)
