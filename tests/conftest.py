@@ -28,7 +28,7 @@ class Project:
     def write(self, name, text):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(textwrap.dedent(text).lstrip("\n"))
+        path.write_text(textwrap.dedent(text[1:]) if text.startswith("\n") else text)
         return path
 
     def request(self, files, arguments=(), stdin=None, **build):

@@ -70,15 +70,15 @@ def test_profile_agrees_with_the_programs_own_tally(project, seed):
 def test_any_loop_can_be_made_to_sample(project, seed):
     with project.program(project.write("generated.c", generate(seed))) as program:
         outline = variants.minicore(program, Depth.ARITHMETIC).data[1]
-        guessed = {note.loop for note in outline.notes}
-        samplers = variants.Samplers(program, Depth.ARITHMETIC, [], strict=False)
+
+        samplers = variants.Samplers(program, Depth.ARITHMETIC, [], [], strict=False)
         loops = [
             key
             for key, loop in outline.loops.items()
-            if not loop.parent and key not in guessed and samplers.skeleton_work(key) is not None
+            if not loop.parent and samplers.skeleton_work(key) is not None
         ]
         runner = Runner(program.workshop, Invocation(("29",)), 60)
-        sampler = samplers.build(loops, [], [])
+        sampler = samplers.build(loops, [])
         real = runner.run("", variants.plain(program))
         # With no marks to go by, every pass runs for real, and must compute what the plain program does.
         sampled = runner.run("", sampler.executable, inputs=[0] * (len(sampler.data) + 3 * len(loops)))

@@ -28,22 +28,30 @@ class Catalogue:
     static_bytes: int
 
 
+def marked_start(debug: DebugInfo, loop: Loop) -> Place | None:
+    """clang marks each branch back to a loop's start. Simplification may have put a latch after them."""
+    ends = {
+        loop.header.name,
+        *(latch.name for latch in loop.latches if len(latch.phis) + 1 == len(latch.instructions)),
+    }
+    inner = {child.header.name for child in loop.children}
+    branches = [block.terminator for block in loop.blocks if ends.intersection(block.terminator.labels)]
+    direct_first = sorted(branches, key=lambda branch: loop.header.name not in branch.labels)
+    return next(
+        filter(None, (debug.loop_start(each) for each in direct_first if inner.isdisjoint(each.labels))), None
+    )
+
+
 def loop_place(debug: DebugInfo, loop: Loop) -> Place | None:
-    marked = (
-        debug.loop_start(block.terminator)
-        for block in loop.blocks
-        if loop.header.name in block.terminator.labels
-    )
-    merged = (
-        debug.loop_start(block.terminator)
-        for block in loop.blocks
-        if any(latch.name in block.terminator.labels for latch in loop.latches)
-        and not any(block in child.members for child in loop.children)
-    )
-    # flang marks no loops, but the test in the header is at the `do`.
-    header = [loop.header.terminator] if len(loop.header.terminator.labels) > 1 else []
-    others = (debug.place(each) for each in (*header, *loop.instructions()))
-    return next((place for places in (marked, merged, others) for place in places if place), None)
+    if marked := marked_start(debug, loop):
+        return marked
+    first = next(filter(None, (debug.place(each) for each in loop.instructions() if each.op != "phi")), None)
+    if not debug.is_fortran(loop.header.function):
+        return first
+    # flang marks no loops, but puts the header's test at the `do`, and so the branch back to it.
+    back = [debug.place(latch.terminator) for latch in loop.latches]
+    test = debug.place(loop.header.terminator) if loop.header.terminator.labels[1:] else None
+    return min(filter(None, (test or first, *back)), key=lambda place: place.line, default=None)
 
 
 def source_symbol(debug: DebugInfo, function: Function, place: Place | None) -> str:

@@ -10,6 +10,7 @@ from loopcast.ir.model import CALLS, Block, Function, Instruction, Module
 from loopcast.ir.syntax import integer
 
 _LONGEST_EPILOGUE = 64
+_RETURN_VARIABLES = ("%retval", "%cleanup.dest.slot")
 
 
 class Failures:
@@ -125,16 +126,27 @@ def _failing_returns(main: Function) -> set[tuple[Block, str]]:
         (block, label)
         for block in main.blocks.values()
         for label in block.terminator.labels
-        if main.blocks[label].phis and _returned_after(block, label)
+        if (main.blocks[label].phis or _variables_set(block, {})) and _returned_after(block, label)
     }
 
 
+def _variables_set(block: Block, known: dict[str, str]) -> dict[str, str]:
+    """Follows the two variables through which unoptimised code from clang returns."""
+    for each in block.instructions:
+        if each.op == "store" and each.args[1] in _RETURN_VARIABLES:
+            known[each.args[1]] = known.get(each.args[0], each.args[0])
+        elif each.op == "load" and each.args[0] in known and each.args[0] in _RETURN_VARIABLES:
+            known[each.name] = known[each.args[0]]
+    return known
+
+
 def _returned_after(block: Block, label: str) -> int | None:
-    known: dict[str, str] = {}
+    known = _variables_set(block, {})
     for _ in range(_LONGEST_EPILOGUE):
         previous, block = block, block.function.blocks[label]
         incoming = {phi.name: phi.args[phi.labels.index(previous.name)] for phi in block.phis}
         known |= {name: known.get(value, value) for name, value in incoming.items()}
+        _variables_set(block, known)
         last = block.terminator
         value = integer(known.get(last.args[0], last.args[0])) if last.args else None
         if last.op == "ret":

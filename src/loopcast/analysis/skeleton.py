@@ -71,8 +71,8 @@ class Skeletons:
         ]
         return self._graph.values(instruction, used)
 
-    def of(self, loop: Loop) -> Skeleton | None:
-        """None where the loop's iterations cannot be skipped one by one."""
+    def of(self, loop: Loop, is_settled: bool) -> Skeleton | None:
+        """None where the loop's iterations cannot be skipped one by one. A settled loop is told how many it has."""
         piece, graph = self._slice, self._graph
         flow, iteration = graph.flows[loop.header.function], Iteration(graph, loop)
         exits = [each for each, loops in piece.ended_loops.items() if loop in loops]
@@ -82,7 +82,10 @@ class Skeletons:
             or iteration.is_reentered
             or not flow.tangled.isdisjoint(loop.blocks)
             or roles & {"throw", "jump", "landing"}
-            or any(each in piece.cuts and piece.cuts[each].loop not in (loop, None) for each in exits)
+            or any(
+                each in piece.cuts and piece.cuts[each].loop not in (loop if is_settled else None, None)
+                for each in exits
+            )
         ):
             return None
         blocks, callees = set(iteration.blocks), set(iteration.callees)

@@ -16,6 +16,7 @@ import llvmlite.binding as llvm
 _DEFINITION = re.compile(r"^define (?:internal|linkonce_odr) [^@\n]*@([-\w.$]+)\((.*?)^}", re.M | re.S)
 _INSTRUCTION = re.compile(r"^  [%a-z]", re.M)
 _CALLEE = re.compile(r"(?:call|invoke) [^@\n]*@([-\w.$]+)\(")
+_THREE_WAY_COUNTER = re.compile(r"^  (%[\w.]+) = phi i64 ((?:\[[^]]*\], ){2,}\[[^]]*\])", re.M)
 _SMALL, _SMALL_WITH_CALLEES = 40, 160  # Instructions, before SROA.
 
 
@@ -65,6 +66,26 @@ def _accessors(text: str) -> list[str]:
     return [name for name in bodies if size(name) <= _SMALL_WITH_CALLEES and f"@{name}(" not in bodies[name]]
 
 
+def _part_shared_headers(function: re.Match[str]) -> str:
+    """flang gives a loop that begins with a counted loop no header of its own.
+
+    Loop simplification parts the two if a phi feeds itself along the inner one's back edge, so this adds one.
+    """
+
+    def with_marker(counter: re.Match[str]) -> str:
+        lower = re.search(rf"(%[\w.]+) = sub i64 {re.escape(counter[1])}, 1\b", function[0])
+        if not lower or f"icmp sgt i64 {counter[1]}, 0" not in function[0]:
+            return counter[0]
+        marker, incoming = f"{counter[1]}.inner", re.findall(r"\[ (\S+), (\S+) \]", counter[2])
+        pairs = [
+            f"[ {marker if value == lower[1] else at}, {block} ]"
+            for at, (value, block) in enumerate(incoming)
+        ]
+        return f"  {marker} = phi i64 {', '.join(pairs)}\n{counter[0]}"
+
+    return _THREE_WAY_COUNTER.sub(with_marker, function[0])
+
+
 def _symbols(module: Any) -> list[Any]:
     return [*module.functions, *module.global_variables]
 
@@ -82,6 +103,8 @@ def join(inputs: list[str], fortran: list[bool], promote: bool, output: str) -> 
         if re.search(r"^attributes .* optnone ", text, re.M):
             unoptimisable = True
             text = re.sub(r"^(attributes .*) optnone ", r"\1 ", text, flags=re.M)
+        if is_fortran:
+            text = re.sub(r"^define .*?^}", _part_shared_headers, text, flags=re.M | re.S)
         texts.append((text, [] if is_fortran else _accessors(text)))
     modules = []
     for text, accessors in texts:

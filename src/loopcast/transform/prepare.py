@@ -8,12 +8,19 @@ that a cap can be kept where a convergence test beside it is cut:
                                                    br i1 %under_cap, label %body, label %end
 """
 
-from loopcast.analysis.catalogue import loop_place
+from loopcast.analysis.catalogue import marked_start
 from loopcast.analysis.flow import Flow, Loop
 from loopcast.ir.debug import DebugInfo
 from loopcast.ir.model import Block, Function, Module
 from loopcast.ir.syntax import rename_symbols, suffixed
-from loopcast.transform.edit import new_block, redirect, remove_unreachable, set_terminator, split_edge
+from loopcast.transform.edit import (
+    new_block,
+    redirect,
+    remove_unreachable,
+    rename_values,
+    set_terminator,
+    split_edge,
+)
 
 
 def prepare(module: Module, *, optimised: bool) -> None:
@@ -49,24 +56,32 @@ def _resolve_aliases(module: Module) -> None:
 
 def _source_test(debug: DebugInfo, flow: Flow, loop: Loop) -> Block | None:
     """The block that ends the test of a `for`, `while` or `do`, where that comes before the body."""
-    start = loop_place(debug, loop)
     for block, _ in flow.exits(loop):
-        branch = block.terminator
-        if branch.op != "br" or block in loop.latches or flow.loop_of[block] is not loop:
-            continue
-        if not all(flow.dominates(block, latch) for latch in loop.latches):
-            continue
-        if loop.header.name.startswith(("%for.cond", "%while.", "%do.")):  # clang's own names settle it.
-            if loop.header.name.startswith(("%for.cond", "%while.cond")) and branch.labels[0].startswith(
-                ("%for.body", "%while.body")
-            ):
-                return block
-        elif start:
-            if (place := debug.place(branch)) and place[:3] == start[:3]:
-                return block
-        elif _only_tests(flow, loop, block):
+        is_own = block.terminator.op == "br" and block not in loop.latches and flow.loop_of[block] is loop
+        if (
+            is_own
+            and all(flow.dominates(block, latch) for latch in loop.latches)
+            and _ends_test(debug, flow, loop, block)
+        ):
             return block
     return None
+
+
+def _ends_test(debug: DebugInfo, flow: Flow, loop: Loop, block: Block) -> bool:
+    branch = block.terminator
+    if loop.header.name.startswith(("%for.", "%while.", "%do.")):  # clang's own names settle it.
+        return ".cond" in loop.header.name and branch.labels[0].startswith(("%for.body", "%while.body"))
+    place = debug.place(branch)
+    if not place:
+        return _only_tests(flow, loop, block)
+    if not debug.is_fortran(flow.function):
+        return (start := marked_start(debug, loop)) is not None and place[:3] == start[:3]
+    # A cycle of `goto` that tests last has statements before its test, or nothing after it.
+    before = [each for other in loop.blocks if flow.dominates(other, block) for each in other.instructions]
+    lines = {at.line for each in before if each.op != "phi" and (at := debug.place(each))}
+    return min(lines) == place.line and any(
+        other.instructions[1:] for other in loop.blocks if not flow.dominates(other, block)
+    )
 
 
 def _only_tests(flow: Flow, loop: Loop, block: Block) -> bool:
@@ -77,7 +92,9 @@ def _only_tests(flow: Flow, loop: Loop, block: Block) -> bool:
 
 
 def _split_test(flow: Flow, block: Block, exit_: Block) -> None:
-    if _parts(flow, block.terminator.args[0]) or _is_joined_test(flow, block):
+    if _is_joined_test(flow, block):
+        _leave_directly(block, exit_)
+    if _parts(flow, block.terminator.args[0]) or (_is_joined_test(flow, block) and len(block.phis) == 1):
         inside = next(label for label in block.terminator.labels if label != exit_.name)
         split_edge(block, inside, ".pass")  # The loop keeps one latch, and the body one way in.
         _lower(flow, block)
@@ -98,19 +115,34 @@ def _parts(flow: Flow, condition: str) -> tuple[str, str, str] | None:
 
 def _is_joined_test(flow: Flow, block: Block) -> bool:
     """Whether the block only branches on a phi, as clang compiles `&&` and `||` in a loop's test."""
-    phi, *rest = block.instructions
-    loop = flow.loop_of.get(block)
+    test, loop = block.terminator.args[0], flow.loop_of.get(block)
     return (
-        phi.op == "phi"
-        and len(rest) == 1
-        and rest[0].args == [phi.name]
-        and len(flow.users.get(phi.name, ())) == 1
+        len(block.instructions) == len(block.phis) + 1
+        and any(phi.name == test for phi in block.phis)
+        and len(flow.users.get(test, ())) == 1
         and not (loop and loop.header is block)
         and all(
-            flow.loop_of.get(source) is loop and source.terminator.op == "br"
-            for source in flow.predecessors[block]
+            flow.loop_of.get(each) is loop and each.terminator.op == "br" for each in flow.predecessors[block]
         )
     )
+
+
+def _leave_directly(block: Block, exit_: Block) -> None:
+    """Sends straight to the exit each part of a joined test that has already decided on it."""
+    function, branch = block.function, block.terminator
+    test = next(phi for phi in block.phis if phi.name == branch.args[0])
+    leaving = "true" if branch.labels[0] == exit_.name else "false"
+    for value, label in list(zip(test.args, test.labels, strict=True)):
+        source = function.blocks[label]
+        if value == leaving and len(test.args) > 1 and exit_.name not in source.terminator.labels:
+            known = {phi.name: phi.args[phi.labels.index(label)] for phi in block.phis}
+            redirect(source, block.name, exit_.name, block)
+            for phi in exit_.phis:
+                phi.args[-1] = known.get(phi.args[-1], phi.args[-1])
+    if len(test.args) == 1:
+        only = {phi.name: phi.args[0] for phi in block.phis}
+        del block.instructions[: len(only)]
+        rename_values(function.instructions(), only)
 
 
 def _lower(flow: Flow, block: Block) -> None:
@@ -126,7 +158,7 @@ def _lower(flow: Flow, block: Block) -> None:
         set_terminator(block, f"br i1 {first}, label {yes}, label {no}")
         _lower(flow, block)
         _lower(flow, more)
-    elif _is_joined_test(flow, block):
+    elif len(block.phis) == 1 and _is_joined_test(flow, block):
         phi = block.instructions[0]
         for value, label in list(zip(phi.args, phi.labels, strict=True)):
             source = function.blocks[label]

@@ -30,9 +30,8 @@ class Timing:
 
 
 def _samplers(program: Program, counted: Counted, strict: bool = False) -> variants.Samplers:
-    return variants.Samplers(
-        program, counted.depth, decisive_cuts(counted.load, counted.notes, counted.settled), strict
-    )
+    decisive = decisive_cuts(counted.load, counted.notes, counted.settled)
+    return variants.Samplers(program, counted.depth, list(counted.settled), decisive, strict)
 
 
 def plan_for(program: Program, counted: Counted, *, strict: bool = False) -> Plan:
@@ -94,7 +93,7 @@ def _stopped(runner: Runner, outcome: Outcome, real_seconds: float, why: str) ->
 def _sample(
     program: Program, runner: Runner, counted: Counted, plan: Plan, strict: bool
 ) -> tuple[Timing | None, Outcome]:
-    sampler = _samplers(program, counted, strict).build(plan.sampled, list(counted.settled), [])
+    sampler = _samplers(program, counted, strict).build(plan.sampled, [])
     tracer = variants.tracer(program, counted.depth, plan.sampled)
     limits = counted.limit_inputs(counted.minicore.data[0].limits)
     trace = sampling.Trace(limits, [counted.load.loop_work[loop] for loop in plan.sampled])
@@ -145,7 +144,7 @@ def _run_whole(program: Program, runner: Runner, counted: Counted, undecided: li
             caps[loop] = capped.load.counts[loop]
     executable, inputs = variants.plain(program) if not (watched or counted.settled) else None, []
     if not executable:
-        sampler = _samplers(program, counted).build([], list(counted.settled), watched)
+        sampler = _samplers(program, counted).build([], watched)
         executable, inputs = sampler.executable, counted.limit_inputs(sampler.data)
     outcome = runner.run("Running the program", executable, inputs=inputs, outputs=2 * len(watched))
     require_success(outcome, any_status=_has_free_status(counted))

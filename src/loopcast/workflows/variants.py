@@ -1,5 +1,6 @@
 """The executables that are made from a program."""
 
+from functools import cached_property
 from pathlib import Path
 
 from loopcast.analysis.outline import Key, Outline, key_of, outline
@@ -48,33 +49,38 @@ def tracer(program: Program, depth: Depth, loops: list[Key]) -> Path:
 
 
 class Samplers:
-    """Samplers of one program, for any choice of loops."""
+    """Samplers of one program, for any choice of loops. The `settled` ones are told their iterations."""
 
-    def __init__(self, program: Program, depth: Depth, decisive: list[Key], strict: bool) -> None:
-        self._program, self._depth, self._choices = program.timed, depth, (decisive, strict)
-        self._skeletons: Skeletons | None = None
+    def __init__(
+        self, program: Program, depth: Depth, settled: list[Key], decisive: list[Key], strict: bool
+    ) -> None:
+        self._program, self._depth = program.timed, depth
+        self._settled, self._decisive, self._strict = settled, decisive, strict
+        self._key = (depth, settled, decisive, strict)
+
+    @cached_property
+    def _skeletons(self) -> Skeletons:
+        return Skeletons(self._program.slice(self._depth), self._decisive, self._strict)
 
     def _skeleton(self, key: Key) -> Skeleton | None:
-        piece = self._program.slice(self._depth)
-        self._skeletons = self._skeletons or Skeletons(piece, *self._choices)
-        loop = next((loop for loop in piece.graph.calls.inductions if key_of(loop.header) == key), None)
-        return loop and self._skeletons.of(loop)
+        loops = self._program.slice(self._depth).graph.calls.inductions
+        loop = next((loop for loop in loops if key_of(loop.header) == key), None)
+        return loop and self._skeletons.of(loop, key in self._settled)
 
     def skeleton_work(self, key: Key) -> dict[Key, float] | None:
         def compute() -> dict[Key, float] | None:
             skeleton = self._skeleton(key)
             return skeleton and {key_of(block): work for block, work in skeleton.work.items()}
 
-        return self._program.cached(("skeleton", self._depth, self._choices, key), compute)
+        return self._program.cached(("skeleton", self._key, key), compute)
 
-    def build(self, loops: list[Key], settled: list[Key], watched: list[Key]) -> Variant[list[Key]]:
+    def build(self, loops: list[Key], watched: list[Key]) -> Variant[list[Key]]:
         """Its data lists the loops whose iterations the run is told."""
 
         def make() -> tuple[Module, list[Key]]:
             piece, module = self._program.slice(self._depth), self._program.specialised()
             skeletons = [skeleton for key in loops if (skeleton := self._skeleton(key))]
-            sample.sampler(module, piece, skeletons, settled, watched)
+            sample.sampler(module, piece, skeletons, self._settled, watched)
             return module, [*map(key_of, limit_sites(piece))]
 
-        name = ("sampler", self._depth, self._choices, loops, settled, watched)
-        return self._program.variant(name, make, ["sample.c", "touch.c"])
+        return self._program.variant(("sampler", self._key, loops, watched), make, ["sample.c", "touch.c"])

@@ -1,0 +1,187 @@
+"""Time. The programs here wait on the clock for known times, so the right answer does not depend on the machine."""
+
+import pytest
+from conftest import EXAMPLES, assumed, loop_at
+
+from loopcast.timing import sampling
+from loopcast.timing.sampling import Kind, Mark
+
+JACOBI = """
+#include <math.h>
+#include <stdlib.h>
+int main(int argc, char **argv) {
+  int n = atoi(argv[1]), cap = atoi(argv[2]), step = 0;
+  double *u = calloc(n * n, sizeof *u), change = 1;
+  for (int i = 0; i < n; i++) u[i] = 1;
+  while (change > 1e-9 && step++ < cap) {
+    change = 0;
+    for (int i = n; i < n * n - n; i++) {
+      double new = 0.25 * (u[i - 1] + u[i + 1] + u[i - n] + u[i + n]);
+      change = fmax(change, fabs(new - u[i]));
+      u[i] = new;
+    }
+  }
+  return 0;
+}
+"""
+
+
+@pytest.mark.parametrize("level", ["0", "2"])
+def test_time_is_the_sum_of_what_was_skipped_and_what_ran(project, level):
+    source = project.write("naps.c", """
+        #include <unistd.h>
+        int main(void) {
+          usleep(200000);
+          for (int step = 0; step < 5000; step++) usleep(20000);
+          for (int step = 0; step < 1000; step++) usleep(50000);
+        }
+    """)  # fmt: skip
+    result = project.predict(source, time="sampled", optimisation=level)
+    # A sleep is never short, so only the lower bounds are tight.
+    assert result.time_method == "sampled" and 150.2 <= result.seconds < 300
+    assert loop_at(result, 4).seconds >= 100 and loop_at(result, 5).seconds >= 50
+    assert result.seconds_range[0] < result.seconds < result.seconds_range[1]
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments", "level", "line", "iterations"),
+    [
+        ([EXAMPLES / "heat.c"], (1000, 10**7), "2", 38, 998**2 * 10**7),
+        ([EXAMPLES / "heat.c"], (1000, 10**5), "0", 38, 998**2 * 10**5),
+        ([EXAMPLES / "orbits.cpp"], (100_000, 50), "2", 36, 10**10 * 50),
+    ],
+)
+def test_long_runs_are_answered_within_the_budget(project, files, arguments, level, line, iterations):
+    result = project.predict(files, *arguments, time="sampled", optimisation=level)
+    row = loop_at(result, line, files[0].name)
+    assert (result.status, result.time_method, row.iterations, row.exact) == (
+        "complete",
+        "sampled",
+        iterations,
+        True,
+    )
+    assert 0.9 * result.seconds < row.seconds <= result.seconds
+
+
+def test_indices_that_real_iterations_need_are_computed_in_full(project):
+    source = project.write("gather.c", """
+        #include <stdlib.h>
+        int main(void) {
+          int n = 20000000;
+          double *values = calloc(n, 8), **where = malloc(n * sizeof *where);
+          for (int i = 0; i < n; i++) where[i] = values + (i * 3L) % n;
+          for (int step = 0; step < 100000; step++)
+            for (int i = 0; i < n; i++) *where[i] += step;
+          return values[5] < 0;
+        }
+    """)  # fmt: skip
+    assert project.predict(source, time="sampled").time_method == "sampled"
+
+
+def test_wrong_numbers_do_not_trip_error_exits(project):
+    source = project.write("sum.c", """
+        #include <stdlib.h>
+        static double x[1000];
+        int main(void) {
+          for (long step = 1; step <= 1000000000; step++) {
+            for (int i = 0; i < 1000; i++) x[i] += 1;
+            if (x[7] != step) abort();
+          }
+        }
+    """)  # fmt: skip
+    result = project.predict(source, time="sampled")
+    assert result.time_method == "sampled" and "error-exit" in assumed(result)
+
+
+def test_inner_loops_that_depend_on_data_are_sampled_and_marked(project):
+    source = project.write("escape.c", """
+        #include <stdio.h>
+        int main(void) {
+          long inside = 0;
+          for (int row = 0; row < 1000000; row++)
+            for (int column = 0; column < 10000; column++) {
+              double x = 0, y = 0, a = column * 3e-4 - 2, b = row * 1e-6;
+              int k = 0;
+              for (; k < 50 && x * x + y * y < 4; k++) { double t = x * x - y * y + a; y = 2 * x * y + b; x = t; }
+              inside += k == 50;
+            }
+          printf("%ld", inside);
+        }
+    """)  # fmt: skip
+    result = project.predict(source, time="sampled")
+    assert result.time_method == "sampled"
+    assert loop_at(result, 5).exact and not loop_at(result, 8).exact
+
+
+@pytest.mark.parametrize("time", ["sampled", "none"])
+def test_a_convergence_loop_that_fits_the_budget_is_exact(project, time):
+    result = project.compare(project.write("jacobi.c", JACOBI), 20, 10**6, time=time)
+    assert all(row.exact for row in result.loops) and 100 < loop_at(result, 7).iterations < 10**6
+    assert result.time_method == ("measured" if time == "sampled" else None)
+
+
+def test_a_convergence_loop_that_does_not_fit_gets_bounds_and_no_headline(project):
+    result = project.predict(project.write("jacobi.c", JACOBI), 1000, 10**6, time="sampled", budget=2)
+    assert (result.status, result.seconds) == ("partial", None)
+    assert 1 < result.seconds_range[0] < result.seconds_range[1]
+    assert "--assume jacobi.c:7:3=N" in result.reason and not loop_at(result, 7).exact
+
+
+def test_assume_settles_it_under_the_cap(project):
+    source = project.write("jacobi.c", JACOBI)
+    for given, iterations in (("500000", 500_000), ("100000..300000", 200_000), ("5000000", 10**6)):
+        result = project.predict(source, 1000, 10**6, time="sampled", assume=[f"jacobi.c:7={given}"])
+        row = loop_at(result, 7)
+        assert (result.status, row.iterations, row.exact) == ("complete", iterations, False)
+        assert "assumed-iterations" in assumed(result)
+        assert (result.seconds_range[1] > 1.5 * result.seconds) >= (".." in given)
+
+
+def test_a_residual_that_changes_only_in_the_last_step_lets_the_cap_come_first(project):
+    source = project.write("last.c", """
+        static double u[1000], residual[2] = {1};
+        void norm(void) { for (int i = 0; i < 1000; i++) residual[i & 1] += u[i]; }
+        int main(void) {
+          for (int step = 1; step <= 900000000; step++) {
+            for (int i = 1; i < 1000; i++) u[i] = u[i - 1] / 2 + 1;
+            if (step == 900000000) norm();
+            if (residual[0] < 1e-9) break;
+          }
+        }
+    """)  # fmt: skip
+    result = project.predict(source, time="sampled")
+    assert result.seconds and "cap-comes-first" in assumed(result)
+    assert (loop_at(result, 4).iterations, loop_at(result, 4).exact) == (900_000_000, False)
+
+
+def test_a_loop_that_watches_the_clock_takes_as_long_as_its_limit(project):
+    source = project.write("clock.c", """
+        #include <time.h>
+        static double u[1000];
+        int main(void) {
+          while (clock() < CLOCKS_PER_SEC / 2)
+            for (int i = 1; i < 1000; i++) u[i] = u[i - 1] / 2 + 1;
+          return u[9] < 0;
+        }
+    """)  # fmt: skip
+    result = project.predict(source, time="sampled")
+    assert result.seconds >= 0.5 and not loop_at(result, 4).exact
+
+
+def test_the_estimate_follows_a_trend_and_counts_warming_once():
+    marks = [Mark(work, work, True) for work in (0, 10, 20, 1020, 1030, 2030)]
+    stretches = [
+        (5.0, Kind.WARMING),
+        (1.0, Kind.TIMED),
+        (0.5, Kind.SKIPPED),
+        (3.0, Kind.TIMED),
+        (0.5, Kind.SKIPPED),
+    ]
+    records = [
+        each
+        for at, (seconds, kind) in enumerate(stretches)
+        for each in (0, at, at + 1, int(seconds * 1e9), kind)
+    ]
+    found = sampling.estimate(12.0, records, [marks])
+    assert found.seconds == pytest.approx(2 + 5 + 1 + 1000 * 0.2 + 3 + 1000 * 0.3)
+    assert found.finished == [True]
