@@ -27,9 +27,7 @@ COLUMNS = (
 
 
 def loopcast(command: str, words: list[str]) -> dict[str, Any]:
-    done = subprocess.run(
-        [sys.executable, "-m", "loopcast", command, "--json", *words], capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, "-m", "loopcast", command, "--json", *words], capture_output=True, text=True)
     if not done.stdout:
         raise RuntimeError(done.stderr.strip()[-600:])
     return dict(json.loads(done.stdout))
@@ -71,9 +69,7 @@ def native_seconds(words: list[str]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("list", type=Path)
     parser.add_argument("--runs", type=int, default=0)
     parser.add_argument("--only", nargs="+")

@@ -33,9 +33,7 @@ class Project:
 
     def request(self, files, arguments=(), stdin=None, **build):
         files = files if isinstance(files, list | tuple) else [files]
-        return api.Build(tuple(files), **build), api.Invocation(
-            tuple(map(str, arguments)), stdin, self.folder
-        )
+        return api.Build(tuple(files), **build), api.Invocation(tuple(map(str, arguments)), stdin, self.folder)
 
     def predict(self, files, *arguments, time="none", budget=30, assume=(), **build):
         request = self.request(files, arguments, **build)

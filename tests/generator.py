@@ -107,9 +107,7 @@ class Generator:
             elif roll < 0.66 and self.functions and depth < 2:
                 self.lines.append(f"{self.random.choice(self.functions)}({self.number(scope)}, n);")
             elif roll < 0.88:
-                self.lines.append(
-                    f"{self.real(scope)} = 0.6 * {self.real(scope)} + 0.01 * {self.number(scope)};"
-                )
+                self.lines.append(f"{self.real(scope)} = 0.6 * {self.real(scope)} + 0.01 * {self.number(scope)};")
             else:
                 value = self.number(scope)
                 self.lines.append(self.pick(

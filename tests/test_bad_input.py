@@ -9,9 +9,7 @@ WORK = "static double x[100]; for (int s = 0; s < n; s++) for (int i = 1; i < 10
 
 
 def main(body):
-    return (
-        f"#include <stdio.h>\n#include <stdlib.h>\nint main(int argc, char **argv) {{ int n = 9; {body} }}\n"
-    )
+    return f"#include <stdio.h>\n#include <stdlib.h>\nint main(int argc, char **argv) {{ int n = 9; {body} }}\n"
 
 
 CASES = {
@@ -107,16 +105,10 @@ def test_bitcode_from_a_newer_llvm(project):
 
     def block(identity, body):
         body += fixed(0, 5) + "0" * (-(len(body) + 5) % 32)
-        return (
-            (fixed(1, 2) + number(identity, 8) + number(5, 4)).ljust(32, "0")
-            + fixed(len(body) // 32, 32)
-            + body
-        )
+        return (fixed(1, 2) + number(identity, 8) + number(5, 4)).ljust(32, "0") + fixed(len(body) // 32, 32) + body
 
     bits = block(13, record(1, b"LLVM31.0.0") + record(2, [0])) + block(8, record(1, [99]) * 9)
-    (project.folder / "new.bc").write_bytes(
-        b"BC\xc0\xde" + int(bits[::-1], 2).to_bytes(len(bits) // 8, "little")
-    )
+    (project.folder / "new.bc").write_bytes(b"BC\xc0\xde" + int(bits[::-1], 2).to_bytes(len(bits) // 8, "little"))
     done = project.command("predict", "new.bc")
     assert done.returncode == 2 and "written by LLVM 31" in done.stderr
 

@@ -15,9 +15,7 @@ HEADERS = "/usr/include/csmith"
 def terminating_program(project, seed):
     """Some of Csmith's programs never end, so each seed stands for the first in its own series that does."""
     for attempt in range(20):
-        source = project.write(
-            "random.c", project.shell("csmith", "--seed", 20 * seed + attempt, "--max-funcs", 4)
-        )
+        source = project.write("random.c", project.shell("csmith", "--seed", 20 * seed + attempt, "--max-funcs", 4))
         project.shell("cc", "-w", f"-I{HEADERS}", source, "-o", "random")
         if subprocess.run(["timeout", "1", project.folder / "random"], capture_output=True).returncode == 0:
             return source

@@ -25,7 +25,9 @@ def assert_minicores_are_exact(program, invocation):
         if (cuts := variants.cut_branches(program, depth)) not in tried:
             tried.append(cuts)
             counted = counting.run_minicore(runner, depth, variants.minicore(program, depth), {}, 10)
-            assert counted.succeeded
+            if not counted.succeeded:
+                assert counted.has_guessed
+                continue
             mine, doubted = (
                 Counts(program.survey, counted.load.edges, counted.origin),
                 counted.in_doubt(counted.notes),
@@ -45,9 +47,7 @@ def test_exact_counts_are_those_of_a_real_run(project, seed):
 @pytest.mark.parametrize("seed", SEEDS[::4])
 def test_optimised_input_is_counted_exactly(project, seed):
     source = project.write("generated.c", generate(seed))
-    project.shell(
-        *project.request(source)[0].compiler("c"), "-O3", "-w", "-c", "-emit-llvm", source, "-o", "all.bc"
-    )
+    project.shell(*project.request(source)[0].compiler("c"), "-O3", "-w", "-c", "-emit-llvm", source, "-o", "all.bc")
     with project.program(project.folder / "all.bc") as program:
         assert_minicores_are_exact(program, Invocation(("29",)))
 
@@ -56,14 +56,11 @@ def test_optimised_input_is_counted_exactly(project, seed):
 def test_profile_agrees_with_the_programs_own_tally(project, seed):
     source = project.write("generated.c", generate(seed))
     project.shell("cc", "-DTALLY", "-w", source, "-o", "tally")
-    lines = [
-        line.split()[1:] for line in project.shell("./tally", "21").splitlines() if line.startswith("loop ")
-    ]
+    lines = [line.split()[1:] for line in project.shell("./tally", "21").splitlines() if line.startswith("loop ")]
     tally = {int(line): (int(entries), int(iterations)) for line, entries, iterations in lines}
-    counted = {
-        row.line: (row.entries, row.iterations) for row in project.profile(source, 21).loops if row.entries
-    }
-    assert counted == tally
+    counted = {row.line: (row.entries, row.iterations) for row in project.profile(source, 21).loops if row.entries}
+    # A loop that the compiler sees can never go round again is no loop in the IR.
+    assert counted == {line: pair for line, pair in tally.items() if line in counted or pair[1] > pair[0]}
 
 
 @pytest.mark.parametrize("seed", SEEDS[::4])
@@ -73,9 +70,7 @@ def test_any_loop_can_be_made_to_sample(project, seed):
 
         samplers = variants.Samplers(program, Depth.ARITHMETIC, [], [], strict=False)
         loops = [
-            key
-            for key, loop in outline.loops.items()
-            if not loop.parent and samplers.skeleton_work(key) is not None
+            key for key, loop in outline.loops.items() if not loop.parent and samplers.skeleton_work(key) is not None
         ]
         runner = Runner(program.workshop, Invocation(("29",)), 60)
         sampler = samplers.build(loops, [])

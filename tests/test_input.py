@@ -10,9 +10,7 @@ from conftest import EXAMPLES, assumed, loop_at
 from loopcast.results import schema
 
 WAVES = sorted((EXAMPLES / "waves").glob("*.f90"))
-SIZED = (
-    '#include "size.h"\nint main(void) { volatile double x = 0;\nfor (int i = 0; i < SIZE; i++) x += i; }\n'
-)
+SIZED = '#include "size.h"\nint main(void) { volatile double x = 0;\nfor (int i = 0; i < SIZE; i++) x += i; }\n'
 
 
 def test_fortran_modules_in_any_order(project):
@@ -30,14 +28,18 @@ def test_three_languages_together(project):
         project.write("scale.cpp", '#include <vector>\nextern "C" void scale(int n) { std::vector<double> v(n);\nfor (double& x : v) x += 1; }'),
     ]  # fmt: skip
     result = project.compare(files)
-    assert [
-        loop_at(result, *at).iterations for at in ((2, "driver.f"), (2, "kernel.c"), (3, "scale.cpp"))
-    ] == [3, 13, 26]
+    assert [loop_at(result, *at).iterations for at in ((2, "driver.f"), (2, "kernel.c"), (3, "scale.cpp"))] == [
+        3,
+        13,
+        26,
+    ]
 
 
 def test_static_and_inline_functions_of_one_name(project):
     project.write("shared.h", "inline void add(double* x, int n) {\nfor (int i = 0; i < n; i++) x[i] += 1; }")
-    own = '#include "shared.h"\nstatic double x[9]; static void own() {{\nfor (int i = 0; i < {0}; i++) add(x, {0}); }}\n'
+    own = (
+        '#include "shared.h"\nstatic double x[9]; static void own() {{\nfor (int i = 0; i < {0}; i++) add(x, {0}); }}\n'
+    )
     files = [
         project.write("a.cpp", own.format(2) + "void other(); int main() { own(); other(); }"),
         project.write("b.cpp", own.format(5) + "void other() { own(); }"),
@@ -74,12 +76,8 @@ def test_ir_at_every_level(project, level, suffix, debug):
 def test_files_as_people_save_them(project):
     folder = project.folder / "données de l'été"
     folder.mkdir()
-    (folder / "MAIN.F90").write_bytes(
-        b"! caf\xe9\r\nUSE sizes\r\nDO i = 1, n\r\nPRINT *, i\r\nEND DO\r\nEND\r\n"
-    )
-    (folder / "sizes é.f90").write_bytes(
-        b"\xef\xbb\xbfMODULE Sizes ! n\r\nINTEGER :: n = 6\r\nEND MODULE\r\n"
-    )
+    (folder / "MAIN.F90").write_bytes(b"! caf\xe9\r\nUSE sizes\r\nDO i = 1, n\r\nPRINT *, i\r\nEND DO\r\nEND\r\n")
+    (folder / "sizes é.f90").write_bytes(b"\xef\xbb\xbfMODULE Sizes ! n\r\nINTEGER :: n = 6\r\nEND MODULE\r\n")
     assert loop_at(project.predict(sorted(folder.iterdir())), 3, "l'été/MAIN.F90").iterations == 6
 
 
@@ -167,9 +165,9 @@ def test_options_reach_the_program_and_the_result_reads_back(project):
 def test_check_times_the_users_own_build(project):
     shutil.copy(EXAMPLES / "heat.c", project.folder)
     project.shell("cc", "-O1", "heat.c", "-o", "heat")
-    comparison = json.loads(
-        project.command("check", "heat.c", "--against", "heat", "--json", "--", 50, 50).stdout
-    )["comparison"]
+    comparison = json.loads(project.command("check", "heat.c", "--against", "heat", "--json", "--", 50, 50).stdout)[
+        "comparison"
+    ]
     assert comparison["against_ratio"] == comparison["against_seconds"] / comparison["measured_seconds"]
 
 
@@ -178,9 +176,5 @@ def test_edges_add_up_to_blocks(project):
     arriving = {}
     for edge in result.edges:
         arriving[edge.function, edge.target] = arriving.get((edge.function, edge.target), 0) + edge.count
-    assert all(
-        arriving.get((row.function, row.block), 0) == row.count
-        for row in result.blocks
-        if row.block != "entry"
-    )
+    assert all(arriving.get((row.function, row.block), 0) == row.count for row in result.blocks if row.block != "entry")
     assert loop_at(result, 38).iterations == 28 * 28 * 1000

@@ -135,9 +135,7 @@ def test_layout_is_llvms():
     target = llvm.Target.from_default_triple().create_target_machine().target_data
     for type_ in (random_type(3) for _ in range(200)):
         module = llvm.parse_assembly(f"@x = external global {type_}")
-        assert Layout({}).size(type_) == target.get_abi_size(
-            module.get_global_variable("x").global_value_type
-        ), type_
+        assert Layout({}).size(type_) == target.get_abi_size(module.get_global_variable("x").global_value_type), type_
 
 
 def test_regions_that_share_a_byte_overlap():

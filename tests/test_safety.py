@@ -127,18 +127,14 @@ def test_fortran_changes_nothing(lived_in):
 
 
 def test_a_shared_library_changes_nothing_even_as_it_loads(lived_in):
-    lived_in.write(
-        "early.c", HEAD + '__attribute__((constructor)) void save(void) { put(fopen("old.txt", "w")); }'
-    )
+    lived_in.write("early.c", HEAD + '__attribute__((constructor)) void save(void) { put(fopen("old.txt", "w")); }')
     lived_in.shell("cc", "-shared", "-fPIC", "early.c", "-o", "libearly.so")
     source = lived_in.write("main.c", "void save(void); int main(void) { save(); }")
     assert predict_harmlessly(lived_in, source, "-L.", "-learly").returncode == 0
 
 
 def test_a_command_that_was_not_run_is_listed(project):
-    source = project.write(
-        "shell.c", HEAD + 'int main(void) { system("mkdir -p out"); put(fopen("out/a", "w")); }'
-    )
+    source = project.write("shell.c", HEAD + 'int main(void) { system("mkdir -p out"); put(fopen("out/a", "w")); }')
     assert "command-not-run" in assumed(project.predict(source, time="sampled"))
 
 
@@ -146,9 +142,7 @@ def test_a_large_input_is_not_copied(lived_in):
     body = 'int fd = open("large.bin", O_RDWR); char c; pread(fd, &c, 1, 1 << 20); usleep(100000);\nfor (; c; c--) puts("");'
     source = lived_in.write("read.c", f"{HEAD}int main(void) {{ {body} }}")
     done = predict_harmlessly(lived_in, source, "--json", LOOPCAST_SCRATCH_BYTES="65536")
-    assert [(row["iterations"], row["exact"]) for row in json.loads(done.stdout)["loops"]] == [
-        (ord("L"), True)
-    ]
+    assert [(row["iterations"], row["exact"]) for row in json.loads(done.stdout)["loops"]] == [(ord("L"), True)]
 
 
 def test_scratch_space_is_capped(project):
@@ -165,9 +159,7 @@ def test_the_programs_output_is_hidden(project):
 
 
 def test_profile_runs_the_program_as_it_is(project):
-    source = project.write(
-        "save.c", f'{HEAD}int main(void) {{\nfor (int i = 0; i < 3; i++) put(fopen("out", "a")); }}'
-    )
+    source = project.write("save.c", f'{HEAD}int main(void) {{\nfor (int i = 0; i < 3; i++) put(fopen("out", "a")); }}')
     assert loop_at(project.profile(source), HEAD.count("\n") + 2).iterations == 3
     assert (project.folder / "out").read_text() == "newnewnew"
 
@@ -176,9 +168,7 @@ def programs_running_in(folder):
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            if (process / "cwd").readlink() == folder and (process / "cmdline").read_bytes().startswith(
-                b"./a.out"
-            ):
+            if (process / "cwd").readlink() == folder and (process / "cmdline").read_bytes().startswith(b"./a.out"):
                 found.append(process.name)
         except OSError:
             continue

@@ -14,9 +14,7 @@ static void relax(int sweeps) {
 
 def c_program(project, body, before=""):
     """The loop under test is the one on the line that ends in `//`."""
-    text = (
-        f"{HEAD}{before}\nint main(int argc, char **argv) {{ long n = atol(argv[1]);\n{body}\nreturn 0; }}\n"
-    )
+    text = f"{HEAD}{before}\nint main(int argc, char **argv) {{ long n = atol(argv[1]);\n{body}\nreturn 0; }}\n"
     line = next(number for number, each in enumerate(text.splitlines(), 1) if each.endswith("//"))
     return project.write("shape.c", text), line
 
@@ -86,7 +84,9 @@ def test_counted_exactly(project, name):
 
 
 def test_rand_with_a_fixed_seed_is_exact_even_under_a_branch_on_data(project):
-    body = "srand(n); for (int i = 0; i < 50; i++) field[i] = rand();\nfor (int m = rand() % 90; m; m--) field[m] += 1; //"
+    body = (
+        "srand(n); for (int i = 0; i < 50; i++) field[i] = rand();\nfor (int m = rand() % 90; m; m--) field[m] += 1; //"
+    )
     source, line = c_program(project, body, FIELD)
     assert loop_at(project.compare(source, 5), line).exact
 
@@ -107,8 +107,7 @@ ESTIMATED = {
 @pytest.mark.parametrize("name", ESTIMATED)
 def test_never_called_exact(project, name):
     before = (
-        FIELD
-        + "int calls; int order(const void *a, const void *b) { calls++; return *(double *)a < *(double *)b; }"
+        FIELD + "int calls; int order(const void *a, const void *b) { calls++; return *(double *)a < *(double *)b; }"
     )
     source, line = c_program(project, f"relax(n);\n{ESTIMATED[name]}", before)
     result = project.compare(source, 2000)
@@ -162,9 +161,7 @@ def test_a_status_that_depends_on_skipped_numbers_is_ignored_and_listed(project)
 
 
 def test_a_library_may_set_a_bound_and_call_the_program_by_name(project):
-    project.write(
-        "size.c", "extern int width; void hook(void); void get_size(int *n) { *n = 12; width = 5; hook(); }"
-    )
+    project.write("size.c", "extern int width; void hook(void); void get_size(int *n) { *n = 12; width = 5; hook(); }")
     project.shell("cc", "-shared", "-fPIC", "size.c", "-o", "libsize.so")
     body = "int m; get_size(&m);\nfor (int i = 0; i < m * width * calls; i++) field[i] += 1; //"
     source, line = c_program(

@@ -178,9 +178,7 @@ def test_the_estimate_follows_a_trend_and_counts_warming_once():
         (0.5, Kind.SKIPPED),
     ]
     records = [
-        each
-        for at, (seconds, kind) in enumerate(stretches)
-        for each in (0, at, at + 1, int(seconds * 1e9), kind)
+        each for at, (seconds, kind) in enumerate(stretches) for each in (0, at, at + 1, int(seconds * 1e9), kind)
     ]
     found = sampling.estimate(12.0, records, [marks])
     assert found.seconds == pytest.approx(2 + 5 + 1 + 1000 * 0.2 + 3 + 1000 * 0.3)

@@ -49,9 +49,7 @@ def predict(
         return predicting.predict(program, invocation, timed=time != "none", budget=budget, assumed=assume)
 
 
-def profile(
-    build: Build, invocation: Invocation = Invocation(), *, settings: Settings | None = None
-) -> Result:
+def profile(build: Build, invocation: Invocation = Invocation(), *, settings: Settings | None = None) -> Result:
     """Runs the program as it is, writing whatever it writes, and counts every edge and block."""
     with _program(build, invocation, settings) as program:
         return profiling.profile(program, invocation)
@@ -65,15 +63,11 @@ def check(
     if against and not against.is_file():
         raise InputError(f"--against {against}: no such file.")
     with _program(build, invocation, settings) as program:
-        predicted = predicting.predict(
-            program, invocation, timed=time != "none", budget=budget, assumed=assume
-        )
+        predicted = predicting.predict(program, invocation, timed=time != "none", budget=budget, assumed=assume)
         return checking.check(program, invocation, predicted, against)
 
 
-def native_seconds(
-    build: Build, invocation: Invocation = Invocation(), *, settings: Settings | None = None
-) -> float:
+def native_seconds(build: Build, invocation: Invocation = Invocation(), *, settings: Settings | None = None) -> float:
     """Runs the program as it is, built by its own compilers, and times it."""
     with _program(build, invocation, settings) as program:
         return checking.time_native(program, Runner(program.workshop, invocation, None), any_status=True)

@@ -51,20 +51,12 @@ def _with(*options: Callable[[Command], Command]) -> Callable[[Command], Command
 
 _program_options = _with(
     click.argument("files", nargs=-1, required=True, type=_PATH, metavar="PROGRAM..."),
-    click.option(
-        "-I", "includes", multiple=True, type=_PATH, metavar="DIR", help="Look for headers and modules here."
-    ),
+    click.option("-I", "includes", multiple=True, type=_PATH, metavar="DIR", help="Look for headers and modules here."),
     click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro."),
     click.option("-l", "libraries", multiple=True, metavar="NAME", help="Link with a library."),
-    click.option(
-        "-L", "library_folders", multiple=True, type=_PATH, metavar="DIR", help="Look for libraries here."
-    ),
-    click.option(
-        "-O", "optimisation", default="2", metavar="LEVEL", show_default=True, help="As for a compiler."
-    ),
-    click.option(
-        "--cflags", multiple=True, callback=_words, metavar="FLAGS", help="More flags for C and C++."
-    ),
+    click.option("-L", "library_folders", multiple=True, type=_PATH, metavar="DIR", help="Look for libraries here."),
+    click.option("-O", "optimisation", default="2", metavar="LEVEL", show_default=True, help="As for a compiler."),
+    click.option("--cflags", multiple=True, callback=_words, metavar="FLAGS", help="More flags for C and C++."),
     click.option("--fflags", multiple=True, callback=_words, metavar="FLAGS", help="More flags for Fortran."),
     click.option("--cc", metavar="PATH", help="Another clang than the one that came with loopcast."),
     click.option("--fc", metavar="PATH", help="Another flang than the one on PATH."),
@@ -74,16 +66,29 @@ _program_options = _with(
     click.option("-o", "output", type=_PATH, metavar="FILE", help="Save the result as JSON."),
     click.option("--cache-dir", "cache", type=_PATH, envvar="LOOPCAST_CACHE_DIR", hidden=True),
     click.option("--cache-bytes", type=_BYTES, envvar="LOOPCAST_CACHE_BYTES", hidden=True),
-    click.option(
-        "--scratch-bytes", "scratch_limit", type=_BYTES, envvar="LOOPCAST_SCRATCH_BYTES", hidden=True
-    ),
+    click.option("--scratch-bytes", "scratch_limit", type=_BYTES, envvar="LOOPCAST_SCRATCH_BYTES", hidden=True),
 )
 _prediction_options = _with(
-    click.option("--time", type=click.Choice(["sampled", "none"]), default="sampled", show_default=True, help="`none` only counts."),
-    click.option("--budget", type=click.FloatRange(min=0, min_open=True), default=30.0, metavar="SECONDS", show_default=True, help="The most to spend executing."),
-    click.option("--assume", multiple=True, metavar="FILE:LINE=N", help="Iterations of a loop that depends on the computation."),
+    click.option(
+        "--time",
+        type=click.Choice(["sampled", "none"]),
+        default="sampled",
+        show_default=True,
+        help="`none` only counts.",
+    ),
+    click.option(
+        "--budget",
+        type=click.FloatRange(min=0, min_open=True),
+        default=30.0,
+        metavar="SECONDS",
+        show_default=True,
+        help="The most to spend executing.",
+    ),
+    click.option(
+        "--assume", multiple=True, metavar="FILE:LINE=N", help="Iterations of a loop that depends on the computation."
+    ),
     click.option("--np", "ranks", type=click.IntRange(min=1), default=1, hidden=True),
-)  # fmt: skip
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})

@@ -48,9 +48,7 @@ class Addressing:
         for index, _, size, bound in index_steps(gep, self.layout):
             count = integer(index)
             if count != 0 and size:
-                pointers = {
-                    each.moved(0, size) if count is None else each.moved(count * size) for each in pointers
-                }
+                pointers = {each.moved(0, size) if count is None else each.moved(count * size) for each in pointers}
             if bound and self._trust_types:
                 pointers = {each.narrowed(bound) for each in pointers}
         return pointers

@@ -32,21 +32,13 @@ class CallGraph:
         order = reverse_postorder(self.flows, self.called.__getitem__)
         self.groups = components(order, lambda callee: (call.function for call in self.callers[callee]))
         self.recursive = {
-            function
-            for group in self.groups
-            for function in group
-            if group[1:] or function in self.called[function]
+            function for group in self.groups for function in group if group[1:] or function in self.called[function]
         }
         self.inductions = {loop: Induction(flow, loop) for flow in self.flows.values() for loop in flow.loops}
 
     def under(self, blocks: Iterable[Block]) -> list[Function]:
         """The functions that these blocks call, directly or not."""
-        direct = [
-            target
-            for block in blocks
-            for call in self.calls_in.get(block, ())
-            for target in self.targets[call]
-        ]
+        direct = [target for block in blocks for call in self.calls_in.get(block, ()) for target in self.targets[call]]
         return reverse_postorder(direct, self.called.__getitem__)
 
     def reaching(self, functions: Iterable[Function]) -> set[Function]:
@@ -69,9 +61,7 @@ class CallGraph:
     @cached_property
     def _long_loops(self) -> set[Loop]:
         return {
-            loop
-            for loop, induction in self.inductions.items()
-            if (induction.rough_trips() or ALWAYS[1]) > _FEW_TRIPS
+            loop for loop, induction in self.inductions.items() if (induction.rough_trips() or ALWAYS[1]) > _FEW_TRIPS
         }
 
     def holds_loops(self, loop: Loop) -> bool:
@@ -134,9 +124,7 @@ class CallGraph:
             lay_out(points_to.main, 0)
         for group in self.groups:
             if group[0].entry.terminator not in spans:
-                sites = [
-                    spans[call] for function in group for call in self.callers[function] if call in spans
-                ]
+                sites = [spans[call] for function in group for call in self.callers[function] if call in spans]
                 hull = ALWAYS
                 if sites and anytime.isdisjoint(group):
                     hull = (min(first for first, _ in sites), max(last for _, last in sites))

@@ -37,9 +37,7 @@ def marked_start(debug: DebugInfo, loop: Loop) -> Place | None:
     inner = {child.header.name for child in loop.children}
     branches = [block.terminator for block in loop.blocks if ends.intersection(block.terminator.labels)]
     direct_first = sorted(branches, key=lambda branch: loop.header.name not in branch.labels)
-    return next(
-        filter(None, (debug.loop_start(each) for each in direct_first if inner.isdisjoint(each.labels))), None
-    )
+    return next(filter(None, (debug.loop_start(each) for each in direct_first if inner.isdisjoint(each.labels))), None)
 
 
 def loop_place(debug: DebugInfo, loop: Loop) -> Place | None:
@@ -70,12 +68,8 @@ def catalogue(module: Module) -> Catalogue:
             depth, symbol = len(list(loop.nest())), source_symbol(debug, function, place)
             copy = debug.fields(loop.latches[0].terminator.location).get("inlinedAt", "")
             loops.append(
-                SourceLoop(
-                    function.name, loop.header.name, loop.body.name, entrances, depth, place, symbol, copy
-                )
+                SourceLoop(function.name, loop.header.name, loop.body.name, entrances, depth, place, symbol, copy)
             )
-    variables = [
-        each for each in module.globals.values() if each.initializer and each.kind in ("global", "constant")
-    ]
+    variables = [each for each in module.globals.values() if each.initializer and each.kind in ("global", "constant")]
     blocks = [(function.name, name) for function in module.defined() for name in function.blocks]
     return Catalogue(blocks, loops, sum(layout.size(variable.type) for variable in variables))

@@ -35,7 +35,7 @@ class Control:
         """What runs between a branch and the meeting of its arms."""
         join = self.join.get(block)
         return reachable(
-            (arm for arm in arms or self.arms[block] if arm is not join), self.arms.__getitem__, {join}
+            (arm for arm in arms or self.arms[block] if arm is not join), self.arms.__getitem__, {join} if join else ()
         )
 
     def way_out(self, block: Block) -> Block:
@@ -53,9 +53,7 @@ class Control:
             return set()
         sources = flow.predecessors[block]
         top = flow.dominator[block]
-        between = reachable(
-            (each for each in sources if each is not top), flow.predecessors.__getitem__, {top}
-        )
+        between = reachable((each for each in sources if each is not top), flow.predecessors.__getitem__, {top})
         between = between | {top} if len(sources) > 1 else set()
         for source in sources:
             for left in flow.loops_around(source):

@@ -75,9 +75,7 @@ class Dependence(Facts):
         returns = [block.terminator for block in flow.order if block.terminator.op == "ret"]
         needs[function] = [*returns, *(each.block for each in returns if returns[1:])]
         for block in flow.order:
-            needs[block] = [
-                each for decider in control.deciders[block] for each in (decider, decider.terminator)
-            ]
+            needs[block] = [each for decider in control.deciders[block] for each in (decider, decider.terminator)]
             if block.instructions[len(block.phis)].op == "landingpad":
                 needs[block] += flow.predecessors[block]
             choosers = [each.terminator for each in control.choosers(block.phis[0])] if block.phis else []
@@ -88,10 +86,7 @@ class Dependence(Facts):
                     needs[instruction] += self.values(instruction, instruction.args)
                 if instruction.op == "phi":
                     needs[instruction] += choosers
-                if (
-                    self.effects.writes(instruction)
-                    or self.effects.roles(instruction) & _DONE_FOR_THEIR_EFFECT
-                ):
+                if self.effects.writes(instruction) or self.effects.roles(instruction) & _DONE_FOR_THEIR_EFFECT:
                     needs[instruction] += self._conditions(instruction, flow)
 
     def _add_call(self, call: Instruction) -> None:
@@ -119,9 +114,7 @@ class Dependence(Facts):
         if "item" in roles:
             needs[call].append(call.block)
             for pointer in points_to.of(call, call.args[1]):
-                if (begin := self.effects.objects[pointer.target].site) and self.effects.roles(
-                    begin
-                ) & STATEMENT:
+                if (begin := self.effects.objects[pointer.target].site) and self.effects.roles(begin) & STATEMENT:
                     needs[begin].append(call)
 
     def _conditions(self, effect: Instruction, flow: Flow) -> list[Node]:
@@ -134,16 +127,9 @@ class Dependence(Facts):
         ):
             return [effect.block, ("entered", flow.function)]
         # A temporary that is set before each of its uses, such as a Fortran argument, is as good as a register.
-        if (
-            effect.op == "store"
-            and (variable := flow.instruction(effect.args[1]))
-            and variable.op == "alloca"
-        ):
+        if effect.op == "store" and (variable := flow.instruction(effect.args[1])) and variable.op == "alloca":
             others = [user for user in flow.users[variable.name] if user is not effect]
-            if all(
-                user.op in CALLS and user.block is effect.block and flow.precedes(effect, user)
-                for user in others
-            ):
+            if all(user.op in CALLS and user.block is effect.block and flow.precedes(effect, user) for user in others):
                 return []
         return [effect.block]
 
@@ -155,9 +141,7 @@ class Dependence(Facts):
                 if index:
                     needs[access_node(instruction, index)].append(instruction)
                 for region in access.writes:
-                    writers[region.target][region].append(
-                        (span[instruction][0], access_node(instruction, index))
-                    )
+                    writers[region.target][region].append((span[instruction][0], access_node(instruction, index)))
         # Writers are chained in order of time, so a reader needs one edge for all that can come before it.
         moments: dict[Region, list[int]] = {}
         for region, listed in (item for regions in writers.values() for item in regions.items()):
@@ -172,9 +156,7 @@ class Dependence(Facts):
             for index, access in enumerate(accesses):
                 for region in access.reads:
                     if region not in overlapping:
-                        overlapping[region] = [
-                            each for each in writers[region.target] if each.overlaps(region)
-                        ]
+                        overlapping[region] = [each for each in writers[region.target] if each.overlaps(region)]
                     for written in overlapping[region]:
                         if count := bisect_right(moments[written], span[instruction][1]):
                             needs[access_node(instruction, index)].append(("stored", written, count))

@@ -133,11 +133,6 @@ class Effects:
         if size is None or size > _LANE * _MOST_LANES:
             return [Access([each.reach(size) for each in sources], [each.reach(size) for each in targets])]
         return [
-            Access(
-                *(
-                    [each.lane(at, min(_LANE, size - at), size) for each in side]
-                    for side in (sources, targets)
-                )
-            )
+            Access(*([each.lane(at, min(_LANE, size - at), size) for each in side] for side in (sources, targets)))
             for at in range(0, size, _LANE)
         ]

@@ -63,9 +63,7 @@ def _is_loosely_rounded(instruction: Instruction, fuses: bool) -> bool:
     if instruction.op in ("load", "phi") or not (is_real(instruction.type) or instruction.op == "fcmp"):
         return False
     may_fuse = instruction.has_flag("contract") or instruction.args[0].startswith("@llvm.fmuladd")
-    return bool(_REORDERED.search(" " + instruction.parts[0])) or (
-        fuses and may_fuse and instruction.op != "fcmp"
-    )
+    return bool(_REORDERED.search(" " + instruction.parts[0])) or (fuses and may_fuse and instruction.op != "fcmp")
 
 
 def _depends_on_addresses(graph: Dependence, instruction: Instruction) -> bool:
@@ -75,16 +73,11 @@ def _depends_on_addresses(graph: Dependence, instruction: Instruction) -> bool:
         return _in_different_objects(graph, instruction)
     if instruction.op == "sub" and all(_is_address(graph, instruction, value) for value in instruction.args):
         return _in_different_objects(graph, instruction)
-    if (
-        instruction.op in ("load", "inttoptr", "phi", "select", "freeze", "ret", "store")
-        or instruction.op in CALLS
-    ):
+    if instruction.op in ("load", "inttoptr", "phi", "select", "freeze", "ret", "store") or instruction.op in CALLS:
         # An integer that was loaded from where a pointer is stored is an address too.
         is_punned = instruction.op == "load" and instruction.type == "i64" and not graph.context.optimised
         held = graph.points_to.of(instruction, instruction.name) if is_punned else set()
-        return any(pointer.target and not pointer.stride for pointer in held) and _is_computed_with(
-            graph, instruction
-        )
+        return any(pointer.target and not pointer.stride for pointer in held) and _is_computed_with(graph, instruction)
     if instruction.op in ("ptrtoint", "ptrtoaddr"):
         return not all(
             user.op == "inttoptr"
@@ -106,9 +99,7 @@ def _is_address(graph: Dependence, user: Instruction, value: str) -> bool:
 
 
 def _in_different_objects(graph: Dependence, instruction: Instruction) -> bool:
-    left, right = (
-        {each.target for each in graph.points_to.of(instruction, value)} for value in instruction.args
-    )
+    left, right = ({each.target for each in graph.points_to.of(instruction, value)} for value in instruction.args)
     return bool(left and right and (left != right if instruction.op == "icmp" else left.isdisjoint(right)))
 
 

@@ -26,10 +26,7 @@ class Failures:
         self._failing_returns = set() if main_is_called else _failing_returns(main)
         self.throwing_fails = True
         self._solve()
-        if any(
-            block.instructions[len(block.phis)].op == "landingpad"
-            for block in self._calls.keys() - self.doomed
-        ):
+        if any(block.instructions[len(block.phis)].op == "landingpad" for block in self._calls.keys() - self.doomed):
             self.throwing_fails = False
             self._solve()
 
@@ -57,16 +54,14 @@ class Failures:
             reached = self._endings(function)
             self.doomed.difference_update(function.blocks.values())
             self.doomed |= reached[2] - reached[0] - reached[1]
-            for known, blocks in zip(
-                (self._returning, self._ending_well, self._failing), reached, strict=True
-            ):
+            for known, blocks in zip((self._returning, self._ending_well, self._failing), reached, strict=True):
                 if function.entry in blocks and function not in known:
                     known.add(function)
                     pending.update(dict.fromkeys(callers.get(function.name, ())))
 
     def _endings(self, function: Function) -> list[set[Block]]:
         """The blocks from which it can return, end the program well, and fail."""
-        returns, ends_well, fails = [], [], []
+        returns, ends_well, fails = list[Block](), list[Block](), list[Block]()
         before: dict[Block, list[Block]] = {block: [] for block in function.blocks.values()}
         for block in function.blocks.values():
             terminator, goes_on = block.terminator, True
@@ -114,9 +109,7 @@ def _passes_on_status(callee: Function, call: Instruction) -> bool:
     if any(block.terminator.op == "ret" for block in callee.blocks.values()):
         return False
     given = {each.name: integer(value) for each, value in zip(callee.parameters, call.args[1:], strict=False)}
-    lasts = [
-        block.instructions[-2:][0] for block in callee.blocks.values() if block.terminator.op == "unreachable"
-    ]
+    lasts = [block.instructions[-2:][0] for block in callee.blocks.values() if block.terminator.op == "unreachable"]
     return bool(lasts) and all(last.args[:1] == ["@exit"] and given.get(last.args[1]) for last in lasts)
 
 

@@ -57,8 +57,7 @@ class Flow:
         self.function = function
         blocks = function.blocks
         self.successors = {
-            block: [blocks[label] for label in dict.fromkeys(block.terminator.labels)]
-            for block in blocks.values()
+            block: [blocks[label] for label in dict.fromkeys(block.terminator.labels)] for block in blocks.values()
         }
         self.order = reverse_postorder([function.entry], self.successors.__getitem__)
         self.position = {block: index for index, block in enumerate(self.order)}
@@ -104,11 +103,7 @@ class Flow:
             for successor in self.successors[block]
             if self.position[successor] <= self.position[block] and not self.dominates(successor, block)
         )
-        return (
-            {block for cycle in self.components if knots.intersection(cycle) for block in cycle}
-            if knots
-            else knots
-        )
+        return {block for cycle in self.components if knots.intersection(cycle) for block in cycle} if knots else knots
 
     def dominates(self, first: Block, second: Block) -> bool:
         while self.position[second] > self.position[first]:
@@ -125,9 +120,7 @@ class Flow:
         return list(self.loop_of[block].nest()) if block in self.loop_of else []
 
     def exits(self, loop: Loop) -> list[tuple[Block, Block]]:
-        return [
-            (block, to) for block in loop.blocks for to in self.successors[block] if to not in loop.members
-        ]
+        return [(block, to) for block in loop.blocks for to in self.successors[block] if to not in loop.members]
 
     def _find_loops(self) -> None:
         for header in self.order:

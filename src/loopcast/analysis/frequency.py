@@ -32,9 +32,7 @@ def is_bulk(graph: Dependence, call: Instruction) -> bool:
     if call.args[0].startswith(("@llvm.mem", "@mem")):
         return len(call.args) > 3 and (integer(call.args[3]) or 1 << 20) > 4096
     slow = {"bulk", "assign", "unknown", "sort"}
-    return bool(graph.effects.roles(call) & slow) or any(
-        name in call.args[0] for name in ("sleep", "RandomNumber")
-    )
+    return bool(graph.effects.roles(call) & slow) or any(name in call.args[0] for name in ("sleep", "RandomNumber"))
 
 
 def work_of(graph: Dependence, instruction: Instruction) -> float:
@@ -64,9 +62,7 @@ class Frequencies:
 
     def of_arms(self, block: Block, arms: list[Block] | None = None) -> Taken:
         """How often each edge is taken between one execution of a branch and the meeting of its arms."""
-        return self._spread(
-            block, self._graph.controls[block.function].region(block, arms) - {block}, arms or []
-        )
+        return self._spread(block, self._graph.controls[block.function].region(block, arms) - {block}, arms or [])
 
     def work(self, edges: Taken) -> float:
         functions = self._graph.module.functions
@@ -102,9 +98,7 @@ class Frequencies:
         flow = self._graph.flows[block.function]
         arms = only or self._graph.controls[block.function].arms[block]
         weights = dict.fromkeys(arms, 1.0)
-        test = (
-            flow.instruction(block.terminator.args[0]) if block.terminator.op == "br" and arms[1:] else None
-        )
+        test = flow.instruction(block.terminator.args[0]) if block.terminator.op == "br" and arms[1:] else None
         if (loop := flow.loop_of.get(block)) and not loop.members.issuperset(arms):
             weights = {arm: self._trips(loop) if arm in loop.members else 1.0 for arm in arms}
         elif test and test.detail in ("eq", "oeq", "ueq", "ne", "one", "une"):

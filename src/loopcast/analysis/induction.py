@@ -17,9 +17,7 @@ class Induction:
         self.carried = reachable(
             phis, lambda each: (user for user in flow.users.get(each.name, ()) if user.block in loop.members)
         )
-        self.counters = {
-            phi: steps for phi in phis if loop.is_simple and (steps := self._steps(phi)) is not None
-        }
+        self.counters = {phi: steps for phi in phis if loop.is_simple and (steps := self._steps(phi)) is not None}
 
     def _steps(self, phi: Instruction) -> list[Instruction] | None:
         """The additions that lead from `phi` to its next value, if nothing else does."""
@@ -28,9 +26,7 @@ class Induction:
         while bits(phi.type) > 1 and current is not phi:
             if not current or flow.loop_of.get(current.block) is not self._loop:
                 return None
-            moving = [
-                index for index, arg in enumerate(current.args) if flow.instruction(arg) in self.carried
-            ]
+            moving = [index for index, arg in enumerate(current.args) if flow.instruction(arg) in self.carried]
             if not (len(moving) == 1 and current.op == "add") and not (
                 moving == [0] and current.op in ("sub", "getelementptr")
             ):

@@ -40,16 +40,10 @@ class Iteration:
             roles = facts.effects.roles(instruction)
             if "free" in roles and instruction.block in inside and len(instruction.args) > 1:
                 freed |= {pointer.target for pointer in facts.points_to.of(instruction, instruction.args[1])}
-            elif (made := facts.points_to.memory.find(instruction)) and not facts.objects[
-                made.target
-            ].escaped:
-                if instruction.op == "alloca" and (
-                    instruction.block in inside or self._is_set_before_use(instruction)
-                ):
+            elif (made := facts.points_to.memory.find(instruction)) and not facts.objects[made.target].escaped:
+                if instruction.op == "alloca" and (instruction.block in inside or self._is_set_before_use(instruction)):
                     stack.add(made.target)
-                elif (
-                    "allocate" in roles and instruction.block in inside and instruction.function not in shared
-                ):
+                elif "allocate" in roles and instruction.block in inside and instruction.function not in shared:
                     heap.add(made.target)
         heap &= freed
         while lasting := {target for target in heap if facts.holders.get(target, set()) - stack - heap}:

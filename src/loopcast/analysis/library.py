@@ -42,9 +42,7 @@ Memories = tuple[Memory, ...]
 
 def _memories(text: str) -> Memories:
     found = [_MEMORY.findall(word)[0] for word in text.split()]
-    return tuple(
-        Memory(base, bool(later), follow, bool(any_), size) for base, later, follow, any_, size in found
-    )
+    return tuple(Memory(base, bool(later), follow, bool(any_), size) for base, later, follow, any_, size in found)
 
 
 def _pair(text: str, arrow: str) -> tuple[Memories, Memories]:
@@ -91,9 +89,7 @@ def _table() -> tuple[dict[str, int], list[tuple[int, str, str]], list[dict[str,
 def behaviour_of(symbol: str) -> Behaviour:
     exact, globs, entries = _table()
     name = plain(symbol)
-    matches = [
-        index for index, prefix, glob in globs if name.startswith(prefix) and fnmatch.fnmatchcase(name, glob)
-    ]
+    matches = [index for index, prefix, glob in globs if name.startswith(prefix) and fnmatch.fnmatchcase(name, glob)]
     index = min([*matches, exact.get(name, len(entries))])
     if index == len(entries):
         return UNKNOWN
@@ -117,8 +113,4 @@ def behaviour_of_assembly(call: Instruction) -> Behaviour:
     template = call.args[0].split('"')[1]
     if call.op == "call" and not template.strip():
         return _BARRIER
-    return (
-        _CYCLE_COUNTER
-        if re.search(r"rdtsc|cntvct", template, re.I) and "ptr" not in call.types[1:]
-        else UNKNOWN
-    )
+    return _CYCLE_COUNTER if re.search(r"rdtsc|cntvct", template, re.I) and "ptr" not in call.types[1:] else UNKNOWN

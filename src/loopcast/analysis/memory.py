@@ -92,16 +92,10 @@ class Memory:
                 self.escape(pointers)
             if region not in target.slots and len(target.slots) >= _MOST_SLOTS:
                 region = Region(region.target)
-            if (
-                region.target
-                and not target.constant
-                and widen(target.slots.setdefault(region, set()), pointers)
-            ):
+            if region.target and not target.constant and widen(target.slots.setdefault(region, set()), pointers):
                 self._changed(target)
 
-    def copy(
-        self, targets: set[Pointer], sources: set[Pointer], size: int | None, reader: Instruction
-    ) -> None:
+    def copy(self, targets: set[Pointer], sources: set[Pointer], size: int | None, reader: Instruction) -> None:
         for source in sources:
             read = source.reach(size)
             self.store([each.reach(size) for each in targets], self.load([read], reader) & {OUTSIDE})

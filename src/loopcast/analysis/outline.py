@@ -80,13 +80,12 @@ def outline(piece: Slice) -> Outline:
     for function, flow in graph.flows.items():
         for block in flow.order:
             calls = tuple(
-                tuple(each.name for each in graph.calls.targets[call])
-                for call in graph.calls.calls_in.get(block, ())
+                tuple(each.name for each in graph.calls.targets[call]) for call in graph.calls.calls_in.get(block, ())
             )
             loop = flow.loop_of.get(block)
             blocks[key_of(block)] = BlockFacts(
                 function.origin, sum(work_of(graph, each) for each in block.instructions),
-                loop and key_of(loop.header), calls, masks[block],
+                key_of(loop.header) if loop else None, calls, masks[block],
                 any(each.op in CALLS and is_bulk(graph, each) for each in block.instructions),
             )  # fmt: skip
 
@@ -96,9 +95,7 @@ def outline(piece: Slice) -> Outline:
         place, moment = next(filter(None, places), None), graph.calls.span[at][0]
         if not cut:
             return Note(kind, key_of(at.block), place, moment, bit, name)
-        stake = tuple(
-            map(key_of, cut.loop.blocks if cut.loop else graph.controls[at.function].region(at.block))
-        )
+        stake = tuple(map(key_of, cut.loop.blocks if cut.loop else graph.controls[at.function].region(at.block)))
         if not cut.loop:
             return Note(kind, key_of(at.block), place, moment, bit, stake=stake)
         return Note(
@@ -115,9 +112,7 @@ def outline(piece: Slice) -> Outline:
     notes += [note("error", cut.branch) for cut in piece.cuts.values() if cut.kind == "error"]
     notes += [note("status", each) for each in piece.statuses if each not in piece.kept]
     notes += [note("allocation", each) for each in piece.allocations if each not in piece.kept]
-    notes += [
-        note("unchecked", each) for each in graph.points_to.behaviours if _is_unchecked_read(piece, each)
-    ]
+    notes += [note("unchecked", each) for each in graph.points_to.behaviours if _is_unchecked_read(piece, each)]
     return Outline(
         blocks, _loops(graph, debug),
         {function.name: Edge(function.name, "", function.entry.name) for function in graph.flows},
@@ -139,8 +134,7 @@ def _is_unchecked_read(piece: Slice, call: Instruction) -> bool:
     regions = graph.effects.reads(call)
     from_stdin = any(graph.objects[region.target].name in ("@stdin", "@_ZSt3cin") for region in regions)
     tested = any(
-        each in piece.kept and each.args[0].startswith("@_ZNKSt9basic_ios")
-        for each in graph.points_to.behaviours
+        each in piece.kept and each.args[0].startswith("@_ZNKSt9basic_ios") for each in graph.points_to.behaviours
     )
     return from_stdin and not tested and call.name not in graph.flows[call.function].users
 
@@ -156,7 +150,7 @@ def _loops(graph: Dependence, debug: DebugInfo) -> dict[Key, LoopFacts]:
         loops[key_of(header)] = LoopFacts(
             loop_place(debug, loop), key_of(loop.body),
             tuple(Edge(header.function.name, block.name, header.name) for block in loop.entrances),
-            loop.parent and key_of(loop.parent.header), graph.calls.holds_loops(loop),
+            key_of(loop.parent.header) if loop.parent else None, graph.calls.holds_loops(loop),
             induction.rough_trips() is not None,
             any(is_real(each.type) and each.op[0] == "f" for block in inside for each in block.instructions),
             max(100.0 ** min(graph.calls.depth[block], 20) for block in inside), graph.calls.span[header.terminator],
@@ -169,9 +163,7 @@ def _tested_writers(graph: Dependence, branch: Instruction, loop: Loop) -> tuple
         return [each for each in values if isinstance(each, Instruction) and each.block in loop.members]
 
     test = reachable([branch], lambda each: inside([*graph.values(each, each.args)]))
-    if any(
-        each.op == "phi" or (each.op in CALLS and not each.args[0].startswith("@llvm.f")) for each in test
-    ):
+    if any(each.op == "phi" or (each.op in CALLS and not each.args[0].startswith("@llvm.f")) for each in test):
         return None
     tested = [region for each in test for region in graph.effects.reads(each)]
 
@@ -180,11 +172,7 @@ def _tested_writers(graph: Dependence, branch: Instruction, loop: Loop) -> tuple
             block,
             *(each for callee in graph.calls.under([block]) for each in graph.flows[callee].order),
         ]
-        written = (
-            region for each in under for at in each.instructions for region in graph.effects.writes(at)
-        )
-        return any(
-            region.target == each.target and region.overlaps(each) for region in written for each in tested
-        )
+        written = (region for each in under for at in each.instructions for region in graph.effects.writes(at))
+        return any(region.target == each.target and region.overlaps(each) for region in written for each in tested)
 
     return tuple(key_of(block) for block in loop.blocks if writes_tested(block))

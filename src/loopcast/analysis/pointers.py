@@ -110,18 +110,12 @@ class PointsTo:
 
     def _listed(self, name: str) -> list[Function]:
         variable = self.module.globals.get(name)
-        listed = [
-            self.module.functions.get(each) for each in symbols_in(variable.initializer if variable else "")
-        ]
+        listed = [self.module.functions.get(each) for each in symbols_in(variable.initializer if variable else "")]
         return [function for function in listed if function and function.is_defined]
 
     def _export(self, exported: frozenset[str]) -> None:
         for name, function in self.module.functions.items():
-            if (
-                function.is_defined
-                and (plain(name) in exported or _CALLED_BY_NAME.match(name))
-                and name != "@main"
-            ):
+            if function.is_defined and (plain(name) in exported or _CALLED_BY_NAME.match(name)) and name != "@main":
                 self.memory.escape([self.symbol(name)])
         for name, variable in self.module.globals.items():
             if plain(name) in exported or (variable.initializer and _CALLED_BY_NAME.match(name)):
@@ -152,9 +146,7 @@ class PointsTo:
             self._values[function] = {}
             for block in flow.order:
                 for instruction in block.instructions:
-                    if instruction.op in CALLS or not (
-                        instruction.op in _NO_POINTERS or is_real(instruction.type)
-                    ):
+                    if instruction.op in CALLS or not (instruction.op in _NO_POINTERS or is_real(instruction.type)):
                         self._push(instruction)
 
     def _expose(self, function: Function) -> None:
@@ -211,9 +203,7 @@ class PointsTo:
             found = self._all(instruction, args) | ({OUTSIDE} if op == "inttoptr" else _NONE)
         if op == "ret" or (instruction.name and not is_real(instruction.type)):
             loop = self.flows[function].loop_of.get(instruction.block) if op == "phi" else None
-            self._add(
-                function, instruction.name, found, cyclic=bool(loop and loop.header is instruction.block)
-            )
+            self._add(function, instruction.name, found, cyclic=bool(loop and loop.header is instruction.block))
 
     def _extracted(self, extract: Instruction) -> str:
         """The value that was put in the field, or else the aggregate as it was before the other fields were."""
@@ -268,13 +258,9 @@ class PointsTo:
             self.memory.escape(self._all(call, arguments))
             return {OUTSIDE} if "ptr" in call.type else _NONE
         if behaviour.role == "copy":
-            self.memory.copy(
-                self.of(call, arguments[0]), self.of(call, arguments[1]), integer(arguments[2]), call
-            )
+            self.memory.copy(self.of(call, arguments[0]), self.of(call, arguments[1]), integer(arguments[2]), call)
         for places, sources in behaviour.stores:
-            self.memory.store(
-                self.described(call, places), {pointer for pointer, _ in self._named(call, sources)}
-            )
+            self.memory.store(self.described(call, places), {pointer for pointer, _ in self._named(call, sources)})
         if behaviour.calls is not None:
             for pointer in sorted(self.of(call, arguments[behaviour.calls])):
                 if (callback := self.memory.objects[pointer.target].function) and callback.is_defined:
@@ -285,13 +271,9 @@ class PointsTo:
         if callback not in self.callbacks[call]:
             self.callbacks[call].append(callback)
             self._reach(callback)
-        given = {
-            each for each in self._all(call, call.args[1:]) if not self.memory.objects[each.target].function
-        }
+        given = {each for each in self._all(call, call.args[1:]) if not self.memory.objects[each.target].function}
         for parameter in callback.parameters:
-            self._add(
-                callback, parameter.name, given if behaviour.later else {each.anywhere() for each in given}
-            )
+            self._add(callback, parameter.name, given if behaviour.later else {each.anywhere() for each in given})
 
     def _named(self, call: Instruction, memories: Memories) -> Iterator[tuple[Pointer, int | None]]:
         for memory in memories:
@@ -321,11 +303,7 @@ class PointsTo:
     def _size(self, call: Instruction, index: int, pointer: Pointer, size: str) -> int | None:
         if size == "box":
             type_ = self.memory.objects[pointer.target].type
-            bounded = (
-                self.addressing.in_field(pointer, type_)
-                if type_ and pointer.low != pointer.offset
-                else pointer
-            )
+            bounded = self.addressing.in_field(pointer, type_) if type_ and pointer.low != pointer.offset else pointer
             return min(bounded.high - bounded.low, LARGEST_DESCRIPTOR)
         if size:
             return integer(call.args[int(size[1:]) + 1]) if size[0] == "#" else int(size)
@@ -353,9 +331,7 @@ class PointsTo:
         if steps == "!":
             objects = self.memory.objects
             described = {each for each in found if objects[each.target].constant}
-            return reachable(
-                described, lambda each: held({each}, None) if objects[each.target].constant else ()
-            )
+            return reachable(described, lambda each: held({each}, None) if objects[each.target].constant else ())
         while steps == "*" and (fresh := held(fresh, bound) - found):
             found = found | fresh
         return found

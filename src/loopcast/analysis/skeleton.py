@@ -60,14 +60,10 @@ class Skeletons:
         if instruction.op in ("load", "store"):
             return self._graph.values(instruction, instruction.args[-1:])
         takes_sizes = "ptr" in instruction.types[1:] or instruction.type == "ptr"
-        is_printing = (
-            self._graph.effects.roles(instruction) & {"output", "item"} or "printf" in instruction.args[0]
-        )
+        is_printing = self._graph.effects.roles(instruction) & {"output", "item"} or "printf" in instruction.args[0]
         operands = zip(instruction.args, instruction.types, strict=True)
         used = [
-            value
-            for value, type_ in operands
-            if "ptr" in type_ or (takes_sizes and not is_printing and bits(type_))
+            value for value, type_ in operands if "ptr" in type_ or (takes_sizes and not is_printing and bits(type_))
         ]
         return self._graph.values(instruction, used)
 
@@ -100,11 +96,7 @@ class Skeletons:
             return True
 
         roots: list[Node] = [each for each in exits if each in piece.kept]
-        roots += [
-            phi
-            for phi in loop.header.phis
-            if phi in piece.kept or phi in graph.calls.inductions[loop].counters
-        ]
+        roots += [phi for phi in loop.header.phis if phi in piece.kept or phi in graph.calls.inductions[loop].counters]
         for block, to in flow.exits(loop):
             for phi in to.phis if not is_failure(to) else ():
                 if phi in piece.kept or (phi in self._state and (self._strict or not is_real(phi.type))):
@@ -114,41 +106,31 @@ class Skeletons:
         for node in self._lasting_effects(iteration):
             instruction = instruction_of(node)
             assert instruction
-            fills_in = node in self._state and (
-                self._strict or not varying.isdisjoint(self._addresses(instruction))
-            )
+            fills_in = node in self._state and (self._strict or not varying.isdisjoint(self._addresses(instruction)))
             if fills_in or node in piece.kept or self._reads_input(instruction):
                 roots += [node, instruction.block, ("entered", instruction.function)]
         for each in iteration.instructions:
             if graph.effects.roles(each) & (LEAVING - {"fail"}):
                 roots += [each.block, ("entered", each.function), *[each] * (each in piece.kept)]
         kept = reachable(filter(inside, roots), lambda node: filter(inside, graph.needs.get(node, ())))
-        work = {
-            block: sum(self._work(each, kept) for each in block.instructions) for block in iteration.blocks
-        }
+        work = {block: sum(self._work(each, kept) for each in block.instructions) for block in iteration.blocks}
         if not any(each in kept and each in graph.effects.accesses for each in iteration.instructions):
             # Only counters are left, and the optimiser adds those up in one step.
             work |= {block: 0.0 for block in loop.blocks if flow.loop_of[block] is loop and work[block] < 1}
         return Skeleton(loop, iteration.callees, kept, work)
 
     def _work(self, instruction: Instruction, kept: set[Node]) -> float:
-        only_shapes = (
-            "assign" in self._graph.effects.roles(instruction) and ("moved", instruction, 1) not in kept
-        )
+        only_shapes = "assign" in self._graph.effects.roles(instruction) and ("moved", instruction, 1) not in kept
         return work_of(self._graph, instruction) if instruction in kept and not only_shapes else 0.0
 
     def _reads_input(self, call: Instruction) -> bool:
-        return "input" in self._graph.effects.roles(call) or (
-            call.op != "store" and "ioInput" in call.args[0]
-        )
+        return "input" in self._graph.effects.roles(call) or (call.op != "store" and "ioInput" in call.args[0])
 
     def _lasting_effects(self, iteration: Iteration) -> list[Node]:
         effects, nodes = self._graph.effects, []
         for each in iteration.instructions:
             for index, access in enumerate(effects.accesses.get(each, ())):
-                acts = (
-                    not index and effects.roles(each) & _LASTING and not iteration.is_local_allocation(each)
-                )
+                acts = not index and effects.roles(each) & _LASTING and not iteration.is_local_allocation(each)
                 if acts or any(region.target not in iteration.local for region in access.writes):
                     nodes.append(access_node(each, index))
         return nodes
@@ -157,9 +139,7 @@ class Skeletons:
         """Values that move on with the iterations, leaving out pointers that only swap."""
         loop, graph = iteration.loop, self._graph
         names = {phi.name for phi in loop.header.phis}
-        seeds: list[Node] = [
-            phi for phi in loop.header.phis if not is_real(phi.type) and loop.next(phi) not in names
-        ]
+        seeds: list[Node] = [phi for phi in loop.header.phis if not is_real(phi.type) and loop.next(phi) not in names]
         for node in control:
             if isinstance(node, Instruction) and (node.op != "store" or node.types[0] != "ptr"):
                 seeds.append(node)
@@ -170,9 +150,7 @@ class Skeletons:
             and not (isinstance(node, Instruction) and node.op in ("br", "switch"))
             and not (isinstance(node, tuple) and node[0] == "stored" and not self._carries(node, iteration))
         }
-        return reachable(
-            seeds, lambda node: (user for user in graph.needed_by.get(node, ()) if user in carriers)
-        )
+        return reachable(seeds, lambda node: (user for user in graph.needed_by.get(node, ()) if user in carriers))
 
     def _carries(self, stored: tuple[object, ...], iteration: Iteration) -> bool:
         """Control state and single variables pass an index on. An array of data does not."""

@@ -60,22 +60,16 @@ class Slice:
         self.branches = [
             each for each in graph.instructions if each.op in ("br", "switch") and len(set(each.labels)) > 1
         ]
-        self.ended_loops = {
-            branch: loops for branch in self.branches if (loops := self._loops_ended_by(branch))
-        }
+        self.ended_loops = {branch: loops for branch in self.branches if (loops := self._loops_ended_by(branch))}
         step_loops = {loop for loop in graph.calls.inductions if graph.calls.holds_loops(loop)}
-        self.step_exits = {
-            branch for branch, loops in self.ended_loops.items() if step_loops.intersection(loops)
-        }
+        self.step_exits = {branch for branch, loops in self.ended_loops.items() if step_loops.intersection(loops)}
         self.allocations = [
             each
             for each in graph.instructions
             if graph.effects.roles(each) & _COUNTS_MEMORY or is_variable_alloca(each)
         ]
         self.statuses = [each for each in graph.instructions if "exit" in graph.effects.roles(each)]
-        self.statuses += [
-            each for each in graph.points_to.main.instructions() if each.op == "ret" and each.args
-        ]
+        self.statuses += [each for each in graph.points_to.main.instructions() if each.op == "ret" and each.args]
         catches = any(each.op == "landingpad" for each in graph.instructions)
         behaviours = graph.points_to.behaviours if catches else {}
         self.throwers = [call for call, listed in behaviours.items() if any(each.throws for each in listed)]
@@ -85,9 +79,7 @@ class Slice:
 
     def _keep(self, roots: list[Node]) -> None:
         graph = self.graph
-        self.kept |= graph.backward(
-            [root for root in roots if root not in self.kept], self.kept | self.step_exits
-        )
+        self.kept |= graph.backward([root for root in roots if root not in self.kept], self.kept | self.step_exits)
 
     def _keep_unless(self, wanted: list[Instruction], seeds: list[Node]) -> None:
         tainted = self.graph.forward((seed for seed in seeds if seed not in self.kept), self.step_exits)
@@ -99,14 +91,10 @@ class Slice:
         heavy, costly = self._heavy(), self._costly()
         inner = [node for node, at in costly.items() if at > 1]
         closes = [each for each in graph.instructions if "close" in graph.effects.roles(each)]
-        wanted = (
-            [branch for branch in self.branches if self._has_stake(branch)] + self.allocations + self.throwers
-        )
+        wanted = [branch for branch in self.branches if self._has_stake(branch)] + self.allocations + self.throwers
         if depth == Depth.INNER_STATE:
             inductions = graph.calls.inductions
-            counted = [
-                each for each, loops in self.ended_loops.items() if inductions[loops[0]].is_counted(each)
-            ]
+            counted = [each for each, loops in self.ended_loops.items() if inductions[loops[0]].is_counted(each)]
             self._keep_unless(counted, heavy)
         self._keep_unless(wanted, heavy if depth == Depth.ARITHMETIC else heavy + inner)
         # The rest is kept where that costs nothing more.
@@ -144,12 +132,8 @@ class Slice:
         seeds: list[Node] = []
         for each in graph.effects.accesses:
             roles = graph.effects.roles(each)
-            is_arithmetic = (
-                each.op == "store" and is_real(each.types[0]) and graph.calls.depth[each.block] > 1
-            )
-            if "clock" in roles or (
-                is_arithmetic and any(region.stride for region in graph.effects.writes(each))
-            ):
+            is_arithmetic = each.op == "store" and is_real(each.types[0]) and graph.calls.depth[each.block] > 1
+            if "clock" in roles or (is_arithmetic and any(region.stride for region in graph.effects.writes(each))):
                 seeds.append(each)
             if "alarm" in roles:
                 seeds += [("entered", handler) for handler in graph.points_to.exposed]
@@ -172,11 +156,7 @@ class Slice:
     def _leaving(self) -> set[Block]:
         """Blocks that may end the program, or jump out of their function, other than by failing."""
         graph = self.graph
-        own = {
-            each.block
-            for each in graph.points_to.behaviours
-            if graph.effects.roles(each) & (LEAVING - {"fail"})
-        }
+        own = {each.block for each in graph.points_to.behaviours if graph.effects.roles(each) & (LEAVING - {"fail"})}
         functions = graph.calls.reaching(block.function for block in own)
         return own | {block for block in graph.calls.calls_in if graph.calls.calls_any(block, functions)}
 
@@ -215,9 +195,7 @@ class Slice:
         if join and (not self._has_stake(branch) or self.recurses(block)):
             return Cut("skip", branch, join)
         staying = [arm for arm in arms if self._leaving.isdisjoint(control.region(block, [arm]))]
-        follow = max(
-            staying or arms, key=lambda arm: self.frequencies.work(self.frequencies.of_arms(block, [arm]))
-        )
+        follow = max(staying or arms, key=lambda arm: self.frequencies.work(self.frequencies.of_arms(block, [arm])))
         if 0 < len(staying) < len(arms):
             return Cut("stay", branch, follow, next(arm for arm in arms if arm not in staying))
         return Cut("force", branch, follow)
@@ -225,9 +203,7 @@ class Slice:
     def recurses(self, block: Block) -> bool:
         """Whether an arm of the block's branch may call its function again. Forcing that arm would never end."""
         calls, function = self.graph.calls, block.function
-        return function in calls.recursive and function in calls.under(
-            self.graph.controls[function].region(block)
-        )
+        return function in calls.recursive and function in calls.under(self.graph.controls[function].region(block))
 
     def _limit(self, branch: Instruction, loops: list[Loop]) -> Cut:
         loop = loops[-1] if self.has_cap(loops[0]) else loops[0]
@@ -236,13 +212,9 @@ class Slice:
         nearest = [to for _, to in flow.exits(loop) if not is_failure(to)]
         for block in nearest:
             if block is not loop.header:
-                nearest += [
-                    each for each in flow.predecessors[block] if each in loop.members and each not in nearest
-                ]
+                nearest += [each for each in flow.predecessors[block] if each in loop.members and each not in nearest]
         distance = {block: index for index, block in enumerate(nearest) if block is not loop.header}
-        leave, *_, follow = sorted(
-            control.arms[branch.block], key=lambda arm: distance.get(arm, len(nearest))
-        )
+        leave, *_, follow = sorted(control.arms[branch.block], key=lambda arm: distance.get(arm, len(nearest)))
         if not self.has_cap(loop) or not self._only_stops(leave):
             return Cut("limit", branch, follow, leave, loop)
         return Cut("stay", branch, follow, leave)
@@ -260,9 +232,7 @@ class Slice:
             *region,
             *(block for callee in self.graph.calls.under(region) for block in callee.blocks.values()),
         ]
-        roles = {
-            role for block in blocks for each in block.instructions for role in self.graph.effects.roles(each)
-        }
+        roles = {role for block in blocks for each in block.instructions for role in self.graph.effects.roles(each)}
         return roles & (LEAVING - {"fail"}) <= {"stop", "throw"}
 
     def has_cap(self, loop: Loop) -> bool:

@@ -30,9 +30,7 @@ class Report(NamedTuple):
     counters: Sequence[int]
 
 
-def write_request(
-    fd: int, inputs: Sequence[int], scratch: str, scratch_limit: int, watch_stdin: bool
-) -> None:
+def write_request(fd: int, inputs: Sequence[int], scratch: str, scratch_limit: int, watch_stdin: bool) -> None:
     os.ftruncate(fd, _SIZE)
     os.pwrite(fd, _HEADER.pack(0, 0, 0, 0, 0, 0, watch_stdin, scratch_limit, os.fsencode(scratch)), 0)
     os.pwrite(fd, array("Q", inputs).tobytes(), _INPUT_AT)

@@ -37,9 +37,7 @@ class Invocation:
         if self.stdin and (not self.stdin.exists() or self.stdin.is_dir()):
             raise InputError(f"--stdin {self.stdin}: no such file.")
         if self.stdin and self.stdin.is_fifo():
-            raise InputError(
-                f"--stdin {self.stdin} is a pipe, and the program runs several times. Give a file."
-            )
+            raise InputError(f"--stdin {self.stdin} is a pipe, and the program runs several times. Give a file.")
         if self.cwd and not self.cwd.is_dir():
             raise InputError(f"--cwd {self.cwd}: no such folder.")
 
@@ -89,9 +87,7 @@ def run(
             raise InputError(f"cannot run {executable}: {error.strerror}") from error
         with process:
             try:
-                stopped_by, printed = _watch(
-                    process, started / 1e9 + seconds, scratch, invocation.scratch_limit
-                )
+                stopped_by, printed = _watch(process, started / 1e9 + seconds, scratch, invocation.scratch_limit)
                 ended = time.monotonic_ns()
             finally:
                 with suppress(ProcessLookupError):

@@ -55,11 +55,7 @@ class DebugInfo:
 
     def common_members(self) -> dict[str, list[tuple[int, int]]]:
         """The byte ranges of each COMMON block's members, as every routine lays them out."""
-        blocks = {
-            node: self.fields(node)["name"]
-            for node, text in self._metadata.items()
-            if "!DICommonBlock(" in text
-        }
+        blocks = {node: self.fields(node)["name"] for node, text in self._metadata.items() if "!DICommonBlock(" in text}
         members: dict[str, list[tuple[int, int]]] = {}
         for text in self._metadata.values() if blocks else ():
             if text.startswith("!DIGlobalVariableExpression("):

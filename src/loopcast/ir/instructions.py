@@ -6,9 +6,7 @@ from loopcast.ir.model import CALLS, LABEL, Instruction
 from loopcast.ir.syntax import EXPRESSION, NAME, TYPE, VALUE, mask, split
 from loopcast.ir.types import Layout, is_vector, sequence
 
-BINARY = frozenset(
-    "add sub mul udiv sdiv urem srem shl lshr ashr and or xor fadd fsub fmul fdiv frem".split()
-)
+BINARY = frozenset("add sub mul udiv sdiv urem srem shl lshr ashr and or xor fadd fsub fmul fdiv frem".split())
 CASTS = frozenset(
     "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast"
     " addrspacecast".split()
@@ -112,17 +110,13 @@ def parse_instruction(text: str, layout: Layout = _NO_STRUCTS) -> Instruction:
         type_ = cursor.type()
         pairs = [split(pair[1:-1]) for pair in split(text[cursor.at - 1 :])]
         args, labels = [value for value, _ in pairs], [label for _, label in pairs]
-        return Instruction(
-            op, name, type_, args, [type_] * len(args), [head[2]], labels, "", attachments, location
-        )
+        return Instruction(op, name, type_, args, [type_] * len(args), [head[2]], labels, "", attachments, location)
     type_, detail = _read_operands(op, cursor, layout)
     rest, labels = text[cursor.done :], []
     if "label %" in rest:
         labels, rest = _LABEL.findall(rest), _LABEL.sub(LABEL, rest)
     cursor.parts.append(rest)
-    return Instruction(
-        op, name, type_, cursor.args, cursor.types, cursor.parts, labels, detail, attachments, location
-    )
+    return Instruction(op, name, type_, cursor.args, cursor.types, cursor.parts, labels, detail, attachments, location)
 
 
 def _read_operands(op: str, cursor: _Cursor, layout: Layout) -> tuple[str, str]:
@@ -196,9 +190,7 @@ def print_instruction(instruction: Instruction) -> str:
     """The instruction's text, without its metadata."""
     parts, args = instruction.parts, instruction.args
     if instruction.op == "phi":
-        pairs = ", ".join(
-            f"[ {value}, {label} ]" for value, label in zip(args, instruction.labels, strict=True)
-        )
+        pairs = ", ".join(f"[ {value}, {label} ]" for value, label in zip(args, instruction.labels, strict=True))
         text = f"{parts[0]}{instruction.type} {pairs}"
     else:
         text = "".join([part + arg for part, arg in zip(parts, args, strict=False)]) + parts[-1]

@@ -126,9 +126,7 @@ class Function:
 
     def signature(self) -> Function:
         """A copy with no blocks yet."""
-        return replace(
-            self, parameters=[each.with_attributes(each.attributes) for each in self.parameters], blocks={}
-        )
+        return replace(self, parameters=[each.with_attributes(each.attributes) for each in self.parameters], blocks={})
 
     def declaration(self) -> Function:
         if not self.blocks:

@@ -47,9 +47,7 @@ def _print_function(function: Function, debug: bool, lines: list[str], attachmen
     if not function.blocks:
         lines.append(f"declare {signature}")
         return
-    lines.append(
-        f"define {signature}{f' !dbg {function.subprogram}' if debug and function.subprogram else ''} {{"
-    )
+    lines.append(f"define {signature}{f' !dbg {function.subprogram}' if debug and function.subprogram else ''} {{")
     for block in function.blocks.values():
         lines.append(f"{block.name[1:]}:")
         for instruction in block.instructions:

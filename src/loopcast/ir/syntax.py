@@ -20,7 +20,8 @@ _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 
 
 def mask(text: str) -> str:
-    pieces, done, depth = [], 0, 0
+    pieces: list[str] = []
+    done = depth = 0
     for token in _BRACKET.finditer(text):
         start, end = token.span()
         first = text[start]

@@ -105,9 +105,7 @@ def require_writable(path: Path) -> None:
     if path.is_file() and path.stat().st_size and path.suffix != ".json":
         with path.open("rb") as file:
             if not re.match(rb'\s*{\s*"format"', file.read(64)):
-                raise InputError(
-                    f"-o {path} exists and is not a result. Choose another name, such as result.json."
-                )
+                raise InputError(f"-o {path} exists and is not a result. Choose another name, such as result.json.")
 
 
 def save(result: Result, path: Path) -> None:

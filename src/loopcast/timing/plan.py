@@ -52,15 +52,11 @@ def make_plan(
     unsure = sum(note.bit for note in guesses if note.kind != "stay")
     children: dict[Key | str, list[Key | str]] = {}  # A function goes by its name.
     for key, block in outline.blocks.items():
-        children.setdefault(block.loop or key[0], []).extend(
-            name for targets in block.calls for name in targets
-        )
+        children.setdefault(block.loop or key[0], []).extend(name for targets in block.calls for name in targets)
     for key, loop in outline.loops.items():
         children.setdefault(loop.parent or key[0], []).append(key)
     bulky = load.inclusive({key: load.counts[key] for key, block in outline.blocks.items() if block.bulk})[0]
-    guessing = load.inclusive(
-        {note.block: load.counts[note.block] for note in guesses if note.kind != "stay"}
-    )[0]
+    guessing = load.inclusive({note.block: load.counts[note.block] for note in guesses if note.kind != "stay"})[0]
     sampled: list[Key] = []
 
     def is_cheap_to_skip(loop: Key) -> bool:
@@ -80,15 +76,8 @@ def make_plan(
         if outline.blocks[node].doubts & unsure or is_brief or not (is_large or is_uncertain):
             return []
         # Whole steps keep the numbers right, which matters where they decide the work.
-        is_short = (
-            work <= _LONGEST_ITERATION * iterations or guessing[node] or not outline.loops[node].holds_loops
-        )
-        if (
-            is_short
-            and iterations >= _FEWEST_ITERATIONS
-            and len(sampled) < _MOST_LOOPS
-            and is_cheap_to_skip(node)
-        ):
+        is_short = work <= _LONGEST_ITERATION * iterations or guessing[node] or not outline.loops[node].holds_loops
+        if is_short and iterations >= _FEWEST_ITERATIONS and len(sampled) < _MOST_LOOPS and is_cheap_to_skip(node):
             sampled.append(node)
             return []
         return children[node]

@@ -100,9 +100,7 @@ def estimate(wall_seconds: float, records: Sequence[int], marks: list[list[Mark]
     reached = [0] * len(marks)
     for at in range(0, len(records), 5):
         loop, first, last, nanoseconds, kind = records[at : at + 5]
-        stretches[loop].append(
-            Stretch(Kind(kind), nanoseconds / 1e9, marks[loop][last].work - marks[loop][first].work)
-        )
+        stretches[loop].append(Stretch(Kind(kind), nanoseconds / 1e9, marks[loop][last].work - marks[loop][first].work))
         reached[loop] = max(reached[loop], last)
     unreal = sum(each.seconds for listed in stretches for each in listed if each.kind >= Kind.SKIPPED)
     real, added, variance, per_loop = wall_seconds - unreal, 0.0, 0.0, []

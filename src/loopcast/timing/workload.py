@@ -47,9 +47,7 @@ class Workload:
                         calls = self.counts[key] * times / sum(entered.values())
                         made[key][group] += calls
                         received[group] += calls
-        return {
-            key: {group: calls / received[group] for group, calls in to.items()} for key, to in made.items()
-        }
+        return {key: {group: calls / received[group] for group, calls in to.items()} for key, to in made.items()}
 
     def inclusive(self, amounts: Amounts) -> tuple[dict[Key, float], dict[Key, float]]:
         """Sums an amount for each block into one for each loop and for each block, callees included."""
@@ -69,7 +67,7 @@ class Workload:
         incoming: dict[int, dict[Key | None, float]] = defaultdict(lambda: defaultdict(float))
         owners = {}
         for number, group in enumerate(self.outline.groups):
-            inherited = dict(incoming.get(number) or {None: 1.0})
+            inherited: dict[Key | None, float] = dict(incoming[number]) if number in incoming else {None: 1.0}
             for key in (key for name in group for key in self.blocks_of[name]):
                 owners[key] = parts = inherited
                 if own := [loop for loop in self.around(key) if loop in loops]:

@@ -51,16 +51,12 @@ class Build:
     def validate(self) -> None:
         for path in self.files:
             if not path.is_file():
-                raise InputError(
-                    f"{path}: {'is a folder; name its sources' if path.is_dir() else 'no such file'}."
-                )
+                raise InputError(f"{path}: {'is a folder; name its sources' if path.is_dir() else 'no such file'}.")
             language_of(path)
         if not self.of("c", "c++", "fortran", "ir"):
             raise InputError("Name at least one source, .bc or .ll file.")
         if self.optimisation not in _LEVELS:
-            raise InputError(
-                f"-O{self.optimisation} is not an optimisation level. Use 0, 1, 2, 3, s, z or fast."
-            )
+            raise InputError(f"-O{self.optimisation} is not an optimisation level. Use 0, 1, 2, 3, s, z or fast.")
 
     def of(self, *languages: Language) -> list[Path]:
         return list(dict.fromkeys(path.absolute() for path in self.files if language_of(path) in languages))
@@ -71,9 +67,7 @@ class Build:
         own = self.fflags if language == "fortran" else self.cflags
         # One --cflags serves both C and C++, and each refuses the other's standard.
         foreign = [flag for flag in own if flag.startswith("-std=") and ("++" in flag) != (language == "c++")]
-        return common + [
-            flag for flag in own if flag not in foreign and not flag.startswith(("-l", "-L", "-Wl,"))
-        ]
+        return common + [flag for flag in own if flag not in foreign and not flag.startswith(("-l", "-L", "-Wl,"))]
 
     def level(self, language: Language) -> int:
         last = [flag for flag in self.flags(language) if re.fullmatch(r"-O(\w|fast)?", flag)][-1]
@@ -81,9 +75,7 @@ class Build:
 
     def link_flags(self) -> list[str]:
         flags = [str(path) for path in self.of("binary")]
-        flags += [
-            flag for flag in (f"-O{self.optimisation}", *self.cflags, *self.fflags) if _LINK_FLAG.match(flag)
-        ]
+        flags += [flag for flag in (f"-O{self.optimisation}", *self.cflags, *self.fflags) if _LINK_FLAG.match(flag)]
         for folder in self.library_folders:
             flags += [f"-L{folder.absolute()}", "-Xlinker", "-rpath", "-Xlinker", str(folder.absolute())]
         return flags + [f"-l{library}" for library in self.libraries]

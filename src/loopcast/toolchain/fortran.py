@@ -12,9 +12,7 @@ _START = r"(?:^|;)[ \t\d]*"
 _INCLUDE = re.compile(r"""^[ \t\d]*#?[ \t]*include[ \t]*["'<]([^"'>\n]+)""", _FLAGS)
 _COMPUTED_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]+\w", _FLAGS)
 _MODULE = re.compile(_START + r"module[ \t]+(\w+)[ \t]*(?=$|;)", _FLAGS)
-_SUBMODULE = re.compile(
-    _START + r"submodule[ \t]*\([ \t]*(\w+)[ \t]*(?::[ \t]*(\w+)[ \t]*)?\)[ \t]*(\w+)", _FLAGS
-)
+_SUBMODULE = re.compile(_START + r"submodule[ \t]*\([ \t]*(\w+)[ \t]*(?::[ \t]*(\w+)[ \t]*)?\)[ \t]*(\w+)", _FLAGS)
 _USE = re.compile(_START + r"use\b[ \t]*(?:,[ \t]*non_intrinsic[ \t]*)?(?:::)?[ \t]*(\w+)", _FLAGS)
 _COMMENT = re.compile(r"!.*")
 _CONTINUATION = re.compile(r"&\s*\n\s*&?|\n {5}[^\s\w#]")
@@ -37,9 +35,7 @@ def scan(path: Path, folders: list[Path]) -> Source:
         text = current.read_text(encoding="utf-8-sig", errors="replace")
         source.includes_are_known &= not _COMPUTED_INCLUDE.search(text)
         for name in _INCLUDE.findall(text):
-            candidates = {
-                folder / name for folder in (current.parent, path.parent, *folders)
-            } - source.looked_at
+            candidates = {folder / name for folder in (current.parent, path.parent, *folders)} - source.looked_at
             source.looked_at |= candidates
             pending += [candidate for candidate in candidates if candidate.is_file()]
         text = _CONTINUATION.sub(" ", _COMMENT.sub("", text)).lower()
@@ -56,10 +52,7 @@ def in_dependency_order(sources: list[Source]) -> list[list[Source]]:
     """Groups that can be compiled side by side, each after the modules that it uses."""
     definer = {name: index for index, source in enumerate(sources) for name in source.defines}
     order = graphlib.TopologicalSorter(
-        {
-            index: {definer[name] for name in source.uses if name in definer}
-            for index, source in enumerate(sources)
-        }
+        {index: {definer[name] for name in source.uses if name in definer} for index, source in enumerate(sources)}
     )
     try:
         order.prepare()

@@ -29,8 +29,9 @@ def compile_units(workshop: Workshop, build: Build, *, native: bool = False) -> 
     frontend = _Frontend(workshop, build, native)
     sources = [fortran.scan(path, frontend.folders("fortran")) for path in build.of("fortran")]
     first, *later = fortran.in_dependency_order(sources) or [[]]
-    jobs: list[list[Path | fortran.Source]] = [[*first, *build.of("c", "c++", "ir")], *map(list, later)]
-    for group in jobs:
+    independent: list[Path | fortran.Source] = [*first, *build.of("c", "c++", "ir")]
+    workshop.each(frontend.compile, independent)
+    for group in later:
         workshop.each(frontend.compile, group)
     return {path: frontend.units[path] for path in build.of("c", "c++", "fortran", "ir")}
 
@@ -57,12 +58,7 @@ class _Frontend:
             if (found := _FOLDER_FLAG.fullmatch(flag))
         ]
         if language != "fortran":
-            named += [
-                folder
-                for name in _SEARCH_VARIABLES
-                for folder in os.environ.get(name, "").split(":")
-                if folder
-            ]
+            named += [folder for name in _SEARCH_VARIABLES for folder in os.environ.get(name, "").split(":") if folder]
         return [Path(folder).absolute() for folder in named]
 
     def command(self, source: Path, ir_flags: str) -> tuple[list[str], str]:
@@ -102,9 +98,7 @@ class _Frontend:
         own = sorted({folder for name in source.uses for folder in self.module_folders.get(name, ())})
         folders = [Path.cwd(), source.path.parent, *self.folders("fortran")]
         outside = [
-            folder / f"{name}.mod"
-            for name in sorted(source.uses - self.module_folders.keys())
-            for folder in folders
+            folder / f"{name}.mod" for name in sorted(source.uses - self.module_folders.keys()) for folder in folders
         ]
         inputs = [(path, file_digest(path)) for path in [*sorted(source.looked_at), *outside]]
 
@@ -137,12 +131,5 @@ def _read_dependencies(rules: Path) -> list[Path]:
 def _with_rivals(headers: list[Path], folders: list[Path]) -> list[str]:
     """The headers, and each place where a new file of the same name would be found before one of them."""
     own = [header.parent for header in headers if any(header.is_relative_to(folder) for folder in folders)]
-    names = {
-        "/".join(header.parts[-depth:])
-        for header in headers
-        for depth in (1, 2, 3)
-        if depth < len(header.parts)
-    }
-    return sorted(
-        {*map(str, headers), *(f"{folder}/{name}" for folder in {*folders, *own} for name in names)}
-    )
+    names = {"/".join(header.parts[-depth:]) for header in headers for depth in (1, 2, 3) if depth < len(header.parts)}
+    return sorted({*map(str, headers), *(f"{folder}/{name}" for folder in {*folders, *own} for name in names)})

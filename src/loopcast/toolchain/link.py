@@ -74,9 +74,7 @@ def compile_runtime(workshop: Workshop, source: Path) -> Path:
     def run(folder: Path) -> None:
         done = workshop.run([*command, "-o", folder / "unit.o"])
         if done.returncode:
-            raise InputError(
-                f"The system's C compiler cannot build loopcast's runtime:\n{done.stderr.strip()}"
-            )
+            raise InputError(f"The system's C compiler cannot build loopcast's runtime:\n{done.stderr.strip()}")
 
     inputs = [stamp(path) for path in (Path(command[0]), source, *sorted(source.parent.glob("*.h")))]
     return workshop.cache.entry(digest("runtime", command, inputs), run) / "unit.o"

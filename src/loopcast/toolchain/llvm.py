@@ -43,9 +43,7 @@ class Joined:
         try:
             module = read_module((self.folder / "module.ll").read_text(encoding="utf-8"))
         except ValueError as error:
-            raise InputError(
-                f"The program's IR holds something that loopcast cannot read: {error}"
-            ) from error
+            raise InputError(f"The program's IR holds something that loopcast cannot read: {error}") from error
         symbols: list[Function | Global] = [*module.functions.values(), *module.globals.values()]
         for symbol in symbols:
             symbol.unit = self.units.get(plain(symbol.name), 0)

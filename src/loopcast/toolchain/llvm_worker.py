@@ -21,9 +21,7 @@ _SMALL, _SMALL_WITH_CALLEES = 40, 160  # Instructions, before SROA.
 
 
 def _machine(level: int = 0, code_model: str = "small") -> Any:
-    return llvm.Target.from_default_triple().create_target_machine(
-        opt=level, reloc="pic", codemodel=code_model
-    )
+    return llvm.Target.from_default_triple().create_target_machine(opt=level, reloc="pic", codemodel=code_model)
 
 
 def _read(path: str) -> Any:
@@ -77,10 +75,7 @@ def _part_shared_headers(function: re.Match[str]) -> str:
         if not lower or f"icmp sgt i64 {counter[1]}, 0" not in function[0]:
             return counter[0]
         marker, incoming = f"{counter[1]}.inner", re.findall(r"\[ (\S+), (\S+) \]", counter[2])
-        pairs = [
-            f"[ {marker if value == lower[1] else at}, {block} ]"
-            for at, (value, block) in enumerate(incoming)
-        ]
+        pairs = [f"[ {marker if value == lower[1] else at}, {block} ]" for at, (value, block) in enumerate(incoming)]
         return f"  {marker} = phi i64 {', '.join(pairs)}\n{counter[0]}"
 
     return _THREE_WAY_COUNTER.sub(with_marker, function[0])

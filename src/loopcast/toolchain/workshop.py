@@ -63,9 +63,7 @@ class Workshop:
 
 
 @contextmanager
-def open_workshop(
-    cache_folder: Path, cache_limit: int, progress: Callable[[str], None]
-) -> Iterator[Workshop]:
+def open_workshop(cache_folder: Path, cache_limit: int, progress: Callable[[str], None]) -> Iterator[Workshop]:
     with open_cache(cache_folder, cache_limit) as cache:
         workshop = Workshop(cache, progress)
         try:

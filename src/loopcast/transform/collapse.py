@@ -50,7 +50,7 @@ def collapse(facts: Facts, instrument: Callable[[], None], spared: Container[Loo
     `instrument` adds the counting, after the loops are analysed and before they change. What it puts at the
     start of a header runs with the new iteration's weight.
     """
-    plans = []
+    plans: list[Slopes] = []
     for flow in facts.flows.values():
         for loop in flow.loops:
             if loop.is_simple and loop not in spared and flow.tangled.isdisjoint(loop.blocks):
@@ -119,9 +119,7 @@ def _jump(slopes: Slopes, counters: list[Instruction], number: int) -> None:
         ]
     header.insert(0, code(*phis))
     # An edge into the header that is counted there belongs to the iteration before.
-    counted = [
-        index for index, each in enumerate(header.instructions) if each.name.startswith("%loopcast.arrived")
-    ]
+    counted = [index for index, each in enumerate(header.instructions) if each.name.startswith("%loopcast.arrived")]
     if counted:
         header.insert(counted[-1] + 1, code(*lines))
     else:

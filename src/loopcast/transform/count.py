@@ -18,8 +18,7 @@ def count_edges(module: Module, functions: list[Function], weight: str | None = 
     def counter(source: str, block: Block) -> str:
         edges = [Edge(block.function.name, source, block.name)]
         while (
-            block in plain
-            and (edge := Edge(block.function.name, block.name, block.terminator.labels[0])) not in edges
+            block in plain and (edge := Edge(block.function.name, block.name, block.terminator.labels[0])) not in edges
         ):
             edges.append(edge)
             block = block.function.blocks[edge.target]
@@ -46,25 +45,19 @@ def count_edges(module: Module, functions: list[Function], weight: str | None = 
         entry.insert(allocas, code(*increment(counter("", entry), "%loopcast.entered")))
         for block in function.blocks.values():
             before = sources[block.name]
-            addresses = {
-                each: counter(each.name, block) for each in dict.fromkeys(before) if each not in plain
-            }
+            addresses = {each: counter(each.name, block) for each in dict.fromkeys(before) if each not in plain}
             name = f"%loopcast.arrived{len(counters)}"
             for source in [
                 each for each in addresses if each.terminator.op == "br" and len(each.terminator.labels) == 1
             ]:
                 at_end(
                     source,
-                    code(
-                        *increment(addresses.pop(source), f"%loopcast.left{len(counters)}.{len(addresses)}")
-                    ),
+                    code(*increment(addresses.pop(source), f"%loopcast.left{len(counters)}.{len(addresses)}")),
                 )
             if addresses and len(set(before)) == 1:
                 at_start(block, code(*increment(addresses[before[0]], name)))
             elif addresses:  # The edge has no block of its own, so a phi picks its counter.
-                pairs = ", ".join(
-                    f"[ {addresses.get(each, '@loopcast.uncounted')}, {each.name} ]" for each in before
-                )
+                pairs = ", ".join(f"[ {addresses.get(each, '@loopcast.uncounted')}, {each.name} ]" for each in before)
                 at_start(block, code(*increment(f"{name}.at", name)))
                 block.insert(0, code(f"{name}.at = phi ptr {pairs}"))
     size = -(-8 * max(len(counters), 1) // _PAGE) * _PAGE

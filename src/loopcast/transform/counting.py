@@ -19,7 +19,8 @@ from loopcast.transform.shrink import limit_sites, shrink
 # The other attributes describe code as it was before it counted.
 _LASTING = re.compile(
     r'"(?:target-cpu|target-features|tune-cpu|min-legal-vector-width|denormal-fp-math|no-builtin[^"]*)"(?:="[^"]*")?'
-    r"|(?<![-\w])(?:returns_twice|strictfp|noreturn|nounwind|uwtable|null_pointer_is_valid|naked|noinline|nobuiltin)(?![-\w])"
+    r"|(?<![-\w])(?:returns_twice|strictfp|noreturn|nounwind|uwtable|null_pointer_is_valid"
+    r"|naked|noinline|nobuiltin)(?![-\w])"
 )
 _WORK = "@loopcast.work"
 _PARTS = 4  # Of a unit of work, as runtime/trace.c expects.
@@ -54,11 +55,10 @@ def minicore(piece: Slice) -> tuple[Module, Counting]:
 
     def instrument() -> None:
         for edges in count_edges(module, list(facts.flows), WEIGHT):
-            counters.append(taken := {})
+            taken: Taken = {}
+            counters.append(taken)
             for edge in edges:
-                for each, times in (
-                    piece.frequencies.of_arms(skipped[edge]) if edge in skipped else {edge: 1}
-                ).items():
+                for each, times in (piece.frequencies.of_arms(skipped[edge]) if edge in skipped else {edge: 1}).items():
                     taken[each] = taken.get(each, 0) + times
 
     collapsed = collapse(facts, instrument)
@@ -74,9 +74,7 @@ def tracer(piece: Slice, traced: list[Key]) -> Module:
     loops = [by_key[key] for key in traced]
     holding = facts.calls.reaching(loop.header.function for loop in loops)
     around = {outer for loop in loops if loop.parent for outer in loop.parent.nest()}
-    around |= {
-        loop for loop in by_key.values() if any(facts.calls.calls_any(each, holding) for each in loop.blocks)
-    }
+    around |= {loop for loop in by_key.values() if any(facts.calls.calls_any(each, holding) for each in loop.blocks)}
 
     def instrument() -> None:
         for function in facts.flows:
@@ -86,9 +84,7 @@ def tracer(piece: Slice, traced: list[Key]) -> Module:
                 work = sum(work_of(graph, each) for each in whole.instructions)
                 if (cut := piece.cuts.get(whole.terminator)) and cut.kind == "skip":
                     arms = piece.frequencies.of_arms(whole)
-                    work += piece.frequencies.work(
-                        {e: t for e, t in arms.items() if e[::2] != key_of(cut.follow)}
-                    )
+                    work += piece.frequencies.work({e: t for e, t in arms.items() if e[::2] != key_of(cut.follow)})
                 at_start(block, code(f"call void @loopcast.add(i64 {round(work * _PARTS)})"))
         for number, loop in enumerate(loops):
             at_end(loop.entrances[0], code(f"call void @loopcast_trace_enter(i64 {number})"))
@@ -139,24 +135,13 @@ def _finish(facts: Facts) -> None:
     for function in facts.flows:
         for array in [each for each in function.instructions() if is_variable_alloca(each)]:
             use = f'call void asm sideeffect "", "r"(ptr {array.name})'
-            array.block.insert(
-                array.block.instructions.index(array) + 1, code(use, "call void @loopcast_note_peak()")
-            )
+            array.block.insert(array.block.instructions.index(array) + 1, code(use, "call void @loopcast_note_peak()"))
     exposed = {function.name for function in facts.points_to.exposed}
     for name, function in module.functions.items():
         function.unit = 0
-        if (
-            not function.blocks
-            and behaviour_of(name).role in ("allocate", "free")
-            and not name.startswith("@llvm.")
-        ):
+        if not function.blocks and behaviour_of(name).role in ("allocate", "free") and not name.startswith("@llvm."):
             function.suffix += " nobuiltin"
-        elif (
-            function.blocks
-            and name != "@main"
-            and name not in exposed
-            and plain(name) not in facts.context.exported
-        ):
+        elif function.blocks and name != "@main" and name not in exposed and plain(name) not in facts.context.exported:
             function.linkage, function.prefix = "internal", _without_visibility(function.prefix)
     for name, variable in module.globals.items():
         variable.unit = 0
@@ -180,9 +165,7 @@ def _settle_arithmetic(module: Module) -> None:
     for function in module.defined():
         if not has_fused_multiply(module.attributes, function):
             for call in [
-                each
-                for each in function.instructions()
-                if each.op in CALLS and "@llvm.fmuladd" in each.args[0]
+                each for each in function.instructions() if each.op in CALLS and "@llvm.fmuladd" in each.args[0]
             ]:
                 (left, right, addend), product = call.args[1:], suffixed(call.name, ".product")
                 lines = (

@@ -48,11 +48,7 @@ def set_terminator(block: Block, terminator: str | Instruction, like: dict[str, 
     for label in dict.fromkeys([*old.labels, *new.labels]):
         source = block if label in old.labels or not like else like.get(label, block)
         for phi in block.function.blocks[label].phis:
-            values = (
-                [phi.args[phi.labels.index(source.name)]] * new.labels.count(label)
-                if label in new.labels
-                else []
-            )
+            values = [phi.args[phi.labels.index(source.name)]] * new.labels.count(label) if label in new.labels else []
             drop_incoming(phi, {block.name})
             for value in values:
                 add_incoming(phi, value, block.name)
@@ -61,7 +57,7 @@ def set_terminator(block: Block, terminator: str | Instruction, like: dict[str, 
 def redirect(block: Block, old: str, new: str, like: Block | None = None) -> None:
     terminator = block.terminator.copy()
     terminator.labels = [new if label == old else label for label in terminator.labels]
-    set_terminator(block, terminator, like and {new: like})
+    set_terminator(block, terminator, {new: like} if like else None)
 
 
 def split_edge(block: Block, target: str, suffix: str) -> Block:

@@ -18,9 +18,7 @@ def isolate_failures(module: Module) -> None:
     for function in module.defined():
         for block, arms in [(block, failures.error_arms(block)) for block in function.blocks.values()]:
             if arms:
-                failure = new_block(
-                    function, suffixed(block.name, ".fail"), f"call void {FAIL}()", "unreachable"
-                )
+                failure = new_block(function, suffixed(block.name, ".fail"), f"call void {FAIL}()", "unreachable")
                 for arm in arms:
                     redirect(block, arm, failure.name)
             elif block.terminator.op == "invoke" and failures.throwing_fails:

@@ -34,9 +34,7 @@ def prepare(module: Module, *, optimised: bool) -> None:
                 loop.header.body = next(
                     label for label in test.terminator.labels if function.blocks[label] in loop.members
                 )
-        exits = {
-            block: to for loop in flow.loops for block, to in flow.exits(loop) if flow.loop_of[block] is loop
-        }
+        exits = {block: to for loop in flow.loops for block, to in flow.exits(loop) if flow.loop_of[block] is loop}
         for block, to in exits.items():
             if block.terminator.op == "br":
                 _split_test(flow, block, to)
@@ -105,11 +103,7 @@ def _parts(flow: Flow, condition: str) -> tuple[str, str, str] | None:
     if test and test.op in ("and", "or"):
         return test.op, test.args[0], test.args[1]
     if test and test.op == "select" and (test.args[1] == "true" or test.args[2] == "false"):
-        return (
-            ("or", test.args[0], test.args[2])
-            if test.args[1] == "true"
-            else ("and", test.args[0], test.args[1])
-        )
+        return ("or", test.args[0], test.args[2]) if test.args[1] == "true" else ("and", test.args[0], test.args[1])
     return None
 
 
@@ -121,9 +115,7 @@ def _is_joined_test(flow: Flow, block: Block) -> bool:
         and any(phi.name == test for phi in block.phis)
         and len(flow.users.get(test, ())) == 1
         and not (loop and loop.header is block)
-        and all(
-            flow.loop_of.get(each) is loop and each.terminator.op == "br" for each in flow.predecessors[block]
-        )
+        and all(flow.loop_of.get(each) is loop and each.terminator.op == "br" for each in flow.predecessors[block])
     )
 
 

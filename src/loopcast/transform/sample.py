@@ -1,13 +1,7 @@
 """The sampler: the real program, in which chosen loops can switch to a skeleton that only keeps their state.
 
-    ask:    n = next stretch of passes, from the runtime
-            if n > 0: up to n passes of the real loop, else up to -n passes of its skeleton
-            unless the loop has ended, go back to ask
-
 All other code is left as the user's build would compile it.
 """
-
-from loopcast.analysis.control import is_failure
 
 from loopcast.analysis.outline import Key, key_of
 from loopcast.analysis.skeleton import Skeleton
@@ -16,9 +10,15 @@ from loopcast.ir.model import CALLS, Block, Function, Instruction, Module
 from loopcast.ir.syntax import suffixed
 from loopcast.transform import shrink
 from loopcast.transform.edit import (
-    add_incoming, at_end, at_start, code, declare, new_block, remove_unreachable, rename_values,
-    set_terminator, split_edge,
+    at_end,
+    at_start,
+    code,
+    declare,
+    remove_unreachable,
+    set_terminator,
+    split_edge,
 )  # fmt: skip
+from loopcast.transform.splice import splice
 
 _RUNTIME = """
 @loopcast_has_skipped = external global i8
@@ -30,9 +30,7 @@ declare void @loopcast_fail()
 """
 
 
-def sampler(
-    module: Module, piece: Slice, skeletons: list[Skeleton], settled: list[Key], watched: list[Key]
-) -> None:
+def sampler(module: Module, piece: Slice, skeletons: list[Skeleton], settled: list[Key], watched: list[Key]) -> None:
     """Changes `module`, the specialised program of which the slice's own is a copy without error arms.
 
     The `settled` loops make the iterations that the run is told. The `watched` ones report their steps.
@@ -58,9 +56,7 @@ def sampler(
             copy.suffix = f"{shrink.target_attributes(module, copy)}{_personality(copy)}"
             module.functions[copy.name] = copy
         function = skeleton.loop.header.function
-        _splice(
-            module.functions[function.name], _skeleton_of(piece, skeleton, function, suffix), skeleton, number
-        )
+        splice(module.functions[function.name], _skeleton_of(piece, skeleton, function, suffix), skeleton.loop, number)
     declare(module, f"{_RUNTIME}{shrink.RUNTIME}@loopcast_limit_count = constant i64 {len(sites)}\n")
 
 
@@ -77,9 +73,7 @@ def _merge_copies(module: Module, piece: Slice, changed: set[str]) -> dict[str, 
         if function not in special:
             shared.setdefault(function.origin, function.name)
     stand_in = {
-        name: name
-        if graph.module.functions[name] in special
-        else shared.get(function.origin, function.origin)
+        name: name if graph.module.functions[name] in special else shared.get(function.origin, function.origin)
         for name, function in module.functions.items()
     }
     for function in module.defined():
@@ -146,101 +140,3 @@ def _call_skeletons(piece: Slice, original: Block, block: Block, suffix: str) ->
             lines = f"{test} = icmp eq ptr {pointer}, {callee.name}", f"{name} = select i1 {test}, {choice}"
             block.insert(block.instructions.index(call), code(*lines))
             call.args[0] = name
-
-
-def _splice(function: Function, bare: Function, skeleton: Skeleton, number: int) -> None:
-    """Puts the skeleton's version of the loop, which is in `bare`, beside the real one."""
-    loop, prefix, suffix = skeleton.loop, f"%loopcast.sampled{number}", f".skip{number}"
-    header, entrance = function.blocks[loop.header.name], function.blocks[loop.entrances[0].name]
-    inside = [bare.blocks[block.name] for block in loop.blocks if block.name in bare.blocks]
-    ways_out = dict.fromkeys(label for block in inside for label in block.terminator.labels)
-    failures = [bare.blocks[label] for label in ways_out if is_failure(bare.blocks[label])]
-    exits = [function.blocks[to.name] for to in _exits(loop.header.function, skeleton)]
-    names = {block.name: suffixed(block.name, suffix) for block in (*inside, *failures)}
-    names |= {
-        each.name: suffixed(each.name, suffix) for block in inside for each in block.instructions if each.name
-    }
-    # What the skeleton does not compute keeps the value that it had when the real loop last ran.
-    stale = {phi.name: suffixed(phi.name, ".asked") for phi in header.phis}
-    stale |= {loop.next(phi): stale[phi.name] for phi in header.phis if loop.next(phi) not in stale}
-    real_values = {each.name for block in loop.blocks for each in function.blocks[block.name].instructions}
-
-    def skipped(value: str) -> str:
-        return names.get(value) or (stale.get(value, "zeroinitializer") if value in real_values else value)
-
-    for to in exits:
-        for block in inside:
-            for phi in to.phis * block.terminator.labels.count(to.name):
-                add_incoming(phi, skipped(phi.args[phi.labels.index(block.name)]), names[block.name])
-    for block in (*inside, *failures):
-        rename_values(block.instructions, names)
-        block.name = names[block.name]
-        function.add(block)
-
-    function.entry.insert(0, code(f"{prefix}.left = alloca i64"))
-    at_end(entrance, code(f"{prefix}.first = call i64 @loopcast_sample_enter(i64 {number})"))
-    ask = new_block(
-        function, f"{prefix}.ask", f"{prefix}.passes = phi i64 [ {prefix}.first, {entrance.name} ]",
-        f"{prefix}.real = icmp sgt i64 {prefix}.passes, 0", f"{prefix}.minus = sub i64 0, {prefix}.passes",
-        f"{prefix}.count = select i1 {prefix}.real, i64 {prefix}.passes, i64 {prefix}.minus",
-        f"store i64 {prefix}.count, ptr {prefix}.left",
-        f"br i1 {prefix}.real, label {header.name}, label {names[header.name]}",
-    )  # fmt: skip
-    asked = {
-        phi.name: code(f"{stale[phi.name]} = phi {phi.type} [ {loop.start(phi)}, {entrance.name} ]")[0]
-        for phi in header.phis
-    }
-    nexts = {phi.name: loop.next(phi) for phi in header.phis}
-    ask.insert(1, list(asked.values()))
-    entrance.terminator.labels = [ask.name]
-    for rename in (str, lambda name: names.get(name, name)):
-        head = function.blocks[rename(header.name)]
-        for phi in head.phis:
-            index, own = (
-                phi.labels.index(entrance.name),
-                phi.name if head is header else phi.name.replace(suffix, ""),
-            )
-            phi.args[index], phi.labels[index] = stale[own], ask.name
-        if latch := function.blocks.get(rename(loop.latches[0].name)):
-            again = _count_down(latch, head, ask, prefix)
-            for name, phi in asked.items():
-                value = (
-                    nexts[name]
-                    if head is header
-                    else names.get(nexts[name], nexts[name])
-                    if name in names
-                    else phi.name
-                )
-                add_incoming(phi, value, again.name)
-    for index, to in enumerate(exits):
-        left = f"{prefix}.unused{index}"
-        at_start(
-            to, code(f"{left} = load i64, ptr {prefix}.left", f"call void @loopcast_sample_leave(i64 {left})")
-        )
-
-
-def _exits(function: Function, skeleton: Skeleton) -> list[Block]:
-    labels = dict.fromkeys(label for block in skeleton.loop.blocks for label in block.terminator.labels)
-    blocks = (function.blocks[label] for label in labels)
-    return [block for block in blocks if block not in skeleton.loop.members and not is_failure(block)]
-
-
-def _count_down(latch: Block, header: Block, ask: Block, prefix: str) -> Block:
-    """Makes the back edge return to `ask` when the stretch is over. Returns the block that does so."""
-    tick = split_edge(latch, header.name, ".tick")
-    had, has, over, more = (suffixed(tick.name, end) for end in (".had", ".has", ".over", ".more"))
-    again = new_block(
-        latch.function,
-        suffixed(latch.name, ".again"),
-        f"{more} = call i64 @loopcast_sample_next()",
-        f"br label {ask.name}",
-    )
-    add_incoming(ask.instructions[0], more, again.name)
-    at_end(tick, code(
-        f"{had} = load i64, ptr {prefix}.left", f"{has} = add nsw i64 {had}, -1", f"store i64 {has}, ptr {prefix}.left",
-        f"{over} = icmp eq i64 {has}, 0",
-    ))  # fmt: skip
-    branch = code(f"br i1 {over}, label {again.name}, label {header.name}")[0]
-    branch.attachments = tick.terminator.attachments
-    set_terminator(tick, branch)
-    return again

@@ -42,9 +42,7 @@ declare void @llvm.trap()
 def target_attributes(module: Module, function: Function) -> str:
     """The attributes that decide how the function is called, and none that describe what it does."""
     groups = " ".join(module.attributes[group] for group in re.findall(r"#\d+", function.suffix))
-    return "".join(
-        re.findall(r' "(?:target-cpu|target-features|min-legal-vector-width)"="[^"]*"', " " + groups)
-    )
+    return "".join(re.findall(r' "(?:target-cpu|target-features|min-legal-vector-width)"="[^"]*"', " " + groups))
 
 
 def limit_sites(piece: Slice) -> dict[Block, int]:
@@ -85,9 +83,7 @@ def _without_body(function: Function) -> Function:
     return copy
 
 
-def keep_only(
-    graph: Dependence, function: Function, kept: set[Node], runs: Callable[[Instruction], bool]
-) -> Function:
+def keep_only(graph: Dependence, function: Function, kept: set[Node], runs: Callable[[Instruction], bool]) -> Function:
     """A copy with only what is `kept`, and the calls of the program's own functions for which `runs` holds.
 
     Terminators stay, for the caller to replace those that are not kept.
@@ -108,11 +104,7 @@ def keep_only(
             )
             if stays or instruction is block.terminator:
                 new.append(_with_kept_operands(instruction.copy(), flow, kept, callees))
-            if (
-                stays
-                and "assign" in graph.effects.roles(instruction)
-                and ("moved", instruction, 1) not in kept
-            ):
+            if stays and "assign" in graph.effects.roles(instruction) and ("moved", instruction, 1) not in kept:
                 new.instructions[-1].args[0] = _RESHAPE.get(instruction.args[0], instruction.args[0])
             if not stays and instruction.op == "invoke":
                 dropped_invokes.append(new)
@@ -121,9 +113,7 @@ def keep_only(
     return copy
 
 
-def _with_kept_operands(
-    instruction: Instruction, flow: Flow, kept: set[Node], callees: list[Function]
-) -> Instruction:
+def _with_kept_operands(instruction: Instruction, flow: Flow, kept: set[Node], callees: list[Function]) -> Instruction:
     for index, value in enumerate(instruction.args):
         defined = flow.definitions.get(value)
         is_own = defined is not None and defined not in kept

@@ -94,9 +94,7 @@ class Slopes:
         counters = self.facts.calls.inductions[loop].counters
         for phi in loop.header.phis:
             if loop.next(phi) != phi.name:
-                self.change[phi.name] = (
-                    Change.SLOPES if phi in counters and bits(phi.type) <= 64 else Change.STALE
-                )
+                self.change[phi.name] = Change.SLOPES if phi in counters and bits(phi.type) <= 64 else Change.STALE
             if self.change.get(phi.name) == Change.SLOPES:
                 step = self._constant_step(counters[phi])
                 self.slope[phi.name] = self._name() if step is None else step
@@ -108,42 +106,28 @@ class Slopes:
         for instruction in body:
             if instruction.op == "phi" and self._worst(instruction.args) > self._of(instruction.name):
                 raise Irregular  # An inner loop brings round something that its phi was not taken to hold.
-            if (
-                instruction.name in self.slope
-                and instruction.op == "phi"
-                and self._has_sloping_step(instruction)
-            ):
+            if instruction.name in self.slope and instruction.op == "phi" and self._has_sloping_step(instruction):
                 raise Irregular
             if instruction in fed_back and self._worst(instruction.args):
                 raise Irregular
         for phi in loop.header.phis:
             expected = Change.SLOPES if phi.name in self.slope else Change.VARIES
-            if self._of(loop.next(phi)) > expected or (
-                phi.name in self.slope and self._has_sloping_step(phi)
-            ):
+            if self._of(loop.next(phi)) > expected or (phi.name in self.slope and self._has_sloping_step(phi)):
                 raise Irregular
 
     def _has_sloping_step(self, phi: Instruction) -> bool:
         inner = self.facts.flows[phi.function].loop_of[phi.block]
         steps = self.facts.calls.inductions[inner].counters.get(phi, ())
-        return bool(
-            self._worst([arg for step in steps for arg in step.args if not self._is_carried(arg, inner)])
-        )
+        return bool(self._worst([arg for step in steps for arg in step.args if not self._is_carried(arg, inner)]))
 
     def _is_carried(self, value: str, loop: Loop) -> bool:
-        return (
-            self.facts.flows[loop.header.function].instruction(value)
-            in self.facts.calls.inductions[loop].carried
-        )
+        return self.facts.flows[loop.header.function].instruction(value) in self.facts.calls.inductions[loop].carried
 
     def _constant_step(self, steps: list[Instruction]) -> int | None:
         total = 0
         for step in steps:
             if step.op == "getelementptr":
-                terms = [
-                    (integer(index), size)
-                    for index, _, size, _ in index_steps(step, self.facts.points_to.layout)
-                ]
+                terms = [(integer(index), size) for index, _, size, _ in index_steps(step, self.facts.points_to.layout)]
             else:
                 other = next(arg for arg in step.args if not self._is_carried(arg, self.loop))
                 terms = [(integer(other), -1 if step.op == "sub" else 1)]
@@ -193,8 +177,7 @@ class Slopes:
                 inner = self.facts.flows[instruction.function].instruction(factor)
                 if (
                     inner
-                    and self.facts.flows[inner.function].loop_of.get(inner.block, self.loop)
-                    not in self.loop.nest()
+                    and self.facts.flows[inner.function].loop_of.get(inner.block, self.loop) not in self.loop.nest()
                 ):
                     return None  # Room is only checked at the ends of an inner loop's stretch.
                 return self._combine("mul", type_, slope, factor if integer(factor) is None else int(factor))
@@ -208,15 +191,13 @@ class Slopes:
                 self._unwrapped(args[0], instruction.types[0], signed=op == "sext")
                 return self._resize(slopes[0], instruction.types[0], type_)
             case "icmp":
-                self._compare(instruction, instruction.detail, *args, instruction.types[0])
+                self._compare(instruction, instruction.detail, args[0], args[1], instruction.types[0])
                 return 0
             case "select" if slopes[0] == 0:
                 return self._choose(args[0], type_, slopes[1], slopes[2])
             case "call" if predicate := _EXTREMES.get(args[0].rpartition(".")[0]):
                 self._compare(instruction, predicate, args[1], args[2], type_)
-                return self._choose(
-                    self._emit(f"icmp {predicate} {type_} {args[1]}, {args[2]}"), type_, *slopes[1:]
-                )
+                return self._choose(self._emit(f"icmp {predicate} {type_} {args[1]}, {args[2]}"), type_, *slopes[1:])
             case "srem" | "urem" | "sdiv" | "udiv" if (
                 slopes[1] == 0 and not 0 <= (integer(args[1]) or -1) < _SHORTEST_PERIOD
             ):
@@ -295,9 +276,7 @@ class Slopes:
             value = self._emit(f"zext {type_} {value} to i64")
         if slope != 0:
             highest = _wrapped((1 << width) - 1, 64)
-            self._limit(
-                self._emit(f"call i64 @loopcast.within(i64 {value}, i64 {slope}, i64 0, i64 {highest})")
-            )
+            self._limit(self._emit(f"call i64 @loopcast.within(i64 {value}, i64 {slope}, i64 0, i64 {highest})"))
         return value, slope
 
     def _compare(self, test: Instruction, predicate: str, left: str, right: str, type_: str) -> None:

@@ -41,19 +41,14 @@ def plan_copies(module: Module) -> list[Copy]:
     callees = {function: [callee for _, _, callee in listed] for function, listed in sites.items()}
     uses = Counter(callee for called in callees.values() for callee in called)
     worth_copying = _worth_copying(callees)
-    roots = sorted(
-        (function for function in sites if not uses[function]), key=lambda each: each.name != "@main"
-    )
+    roots = sorted((function for function in sites if not uses[function]), key=lambda each: each.name != "@main")
     pending = deque((function.name, function) for function in roots)
-    seen, growth, copies = set(roots), 0, []
+    copies: list[Copy] = []
+    seen, growth = set(roots), 0
     while pending:
         name, function = pending.popleft()
         for block, index, callee in sites[function]:
-            if (
-                callee in worth_copying
-                and (uses[callee] > 1 or name != function.name)
-                and growth < _MOST_GROWTH
-            ):
+            if callee in worth_copying and (uses[callee] > 1 or name != function.name) and growth < _MOST_GROWTH:
                 copies.append(Copy(name, block, index, suffixed(callee.name, f".copy{len(copies)}")))
                 pending.append((copies[-1].name, callee))
                 growth += _size(callee)
@@ -85,7 +80,7 @@ def _worth_copying(callees: dict[Function, list[Function]]) -> set[Function]:
         for callee in called:
             callers[callee].append(function)
     sizes: dict[Function, int] = {}
-    allocating, worth = set(), set()
+    allocating, worth = set[Function](), set[Function]()
     for group in reversed(components(reverse_postorder(callees, callees.__getitem__), callers.__getitem__)):
         for function in group:
             names = [each.args[0] for each in function.instructions() if each.op in CALLS]

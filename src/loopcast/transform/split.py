@@ -14,9 +14,7 @@ _COPIED = ("linkonce", "linkonce_odr", "available_externally")  # Every unit tha
 _LOCAL = ("internal", "private")
 _COMDAT = re.compile(r",? comdat(?:\([^)]*\))?")
 _VISIBILITY = re.compile(r"\b(?:dso_local|hidden|protected) ")
-_REPLACES_LIBRARY = re.compile(
-    r"@(main|malloc|calloc|realloc|free|_Zn[wa]m.*|_Zd[la]Pv.*|llvm\..*|loopcast_.*)$"
-)
+_REPLACES_LIBRARY = re.compile(r"@(main|malloc|calloc|realloc|free|_Zn[wa]m.*|_Zd[la]Pv.*|llvm\..*|loopcast_.*)$")
 
 
 def _references(symbol: Symbol) -> list[str]:
@@ -40,8 +38,7 @@ def split(module: Module, exported: frozenset[str], *, whole: bool = False) -> d
     roots = [
         name
         for name, symbol in symbols.items()
-        if _is_defined(symbol)
-        and (_REPLACES_LIBRARY.match(name) or plain(name) in exported or plain(name) in assembly)
+        if _is_defined(symbol) and (_REPLACES_LIBRARY.match(name) or plain(name) in exported or plain(name) in assembly)
     ]
     references = {name: _references(symbol) for name, symbol in symbols.items()}
     used = reachable(roots, references.__getitem__)
@@ -51,14 +48,10 @@ def split(module: Module, exported: frozenset[str], *, whole: bool = False) -> d
             is_alias = isinstance(symbol, Global) and symbol.kind in ("alias", "ifunc")
             owned[0 if whole else symbols[references[name][0]].unit if is_alias else symbol.unit].append(name)
     held = {
-        unit: reachable(
-            names, lambda name: (each for each in references[name] if symbols[each].linkage in _COPIED)
-        )
+        unit: reachable(names, lambda name: (each for each in references[name] if symbols[each].linkage in _COPIED))
         for unit, names in owned.items()
     }
-    foreign = {
-        unit: {each for name in names for each in references[name]} - names for unit, names in held.items()
-    }
+    foreign = {unit: {each for name in names for each in references[name]} - names for unit, names in held.items()}
     promoted = {
         name: suffixed(name, ".shared")
         for names in foreign.values()

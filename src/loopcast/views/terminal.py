@@ -37,9 +37,7 @@ def _run_time(result: Result) -> str | None:
     low, high = result.seconds_range or (None, None)
     if result.seconds is not None and low is not None:
         how = "it all really ran" if result.time_method == "measured" else result.time_method
-        return (
-            f"{duration(result.seconds)}  ({duration(low)} to {duration(high) if high else 'unknown'}; {how})"
-        )
+        return f"{duration(result.seconds)}  ({duration(low)} to {duration(high) if high else 'unknown'}; {how})"
     if low:
         return f"not known: at least {duration(low)}" + (f", at most {duration(high)}" if high else "")
     return "not known" if result.status == "partial" else None
@@ -48,9 +46,7 @@ def _run_time(result: Result) -> str | None:
 def _summary(result: Result) -> Table:
     lines = {"Run time": _run_time(result)}
     if compared := result.comparison:
-        error = (
-            "" if compared.time_error is None else f"  (the prediction is off by {compared.time_error:+.1%})"
-        )
+        error = "" if compared.time_error is None else f"  (the prediction is off by {compared.time_error:+.1%})"
         lines["Real run"] = duration(compared.measured_seconds) + error
         if compared.against_seconds:
             lines["Your build"] = (
@@ -61,9 +57,7 @@ def _summary(result: Result) -> Table:
     lines["Partial answer" if result.status == "partial" else "Note"] = result.reason
     lines["Memory"] = None if result.peak_bytes is None else decimal(result.peak_bytes)
     toolchain = result.toolchain
-    lines["Build"] = (
-        f"{', '.join(toolchain.compilers)}, {' '.join(toolchain.flags)}, on {toolchain.processor}"
-    )
+    lines["Build"] = f"{', '.join(toolchain.compilers)}, {' '.join(toolchain.flags)}, on {toolchain.processor}"
     lines["Executed for"] = duration(result.executed_seconds)
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
@@ -80,14 +74,10 @@ def _is_wrong(row: LoopRow) -> bool:
 
 def _loops(result: Result) -> Table:
     ran = [row for row in result.loops if row.iterations or row.measured_iterations]
-    shown = sorted(ran, key=lambda row: (not _is_wrong(row), -(row.seconds or 0), -row.iterations))[
-        :_MOST_LOOPS
-    ]
+    shown = sorted(ran, key=lambda row: (not _is_wrong(row), -(row.seconds or 0), -row.iterations))[:_MOST_LOOPS]
     notes = [f"{len(ran) - len(shown)} more loops are in --json."] * (len(ran) > len(shown))
     notes += ["~ marks an estimate."] * any(not row.exact for row in shown)
-    table = Table(
-        box=box.SIMPLE_HEAD, pad_edge=False, caption=" ".join(notes) or None, caption_justify="left"
-    )
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, caption=" ".join(notes) or None, caption_justify="left")
     table.add_column("Loop", overflow="fold")
     table.add_column("Function", overflow="fold")
     figures = ["Entries"] * (not result.seconds) + ["Iterations"] + ["Real run"] * bool(result.comparison)

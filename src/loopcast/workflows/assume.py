@@ -30,9 +30,7 @@ def resolve(texts: Iterable[str], catalogue: Catalogue) -> dict[tuple[str, int, 
     for text in texts:
         form = _FORM.fullmatch(text.strip())
         if not form or int(form[4]) > int(form[5] or form[4]):
-            raise InputError(
-                f"--assume {text}: write it as FILE:LINE=N, FILE:LINE:COLUMN=N or FILE:LINE=N1..N2."
-            )
+            raise InputError(f"--assume {text}: write it as FILE:LINE=N, FILE:LINE:COLUMN=N or FILE:LINE=N1..N2.")
         wanted = PurePath(form[1]).parts
         matches = sorted(
             (file, line, column)
@@ -42,9 +40,7 @@ def resolve(texts: Iterable[str], catalogue: Catalogue) -> dict[tuple[str, int, 
             and int(form[3] or column) == column
         )
         if not matches:
-            raise InputError(
-                f"--assume {text}: no loop begins there. Give the line of its `for`, `while` or `do`."
-            )
+            raise InputError(f"--assume {text}: no loop begins there. Give the line of its `for`, `while` or `do`.")
         if len(matches) > 1:
             listed = ", ".join(":".join(map(str, match)) for match in matches)
             raise InputError(f"--assume {text} matches several loops. Name one of: {listed}.")

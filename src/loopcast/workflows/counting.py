@@ -12,6 +12,7 @@ from loopcast.execute.channel import Flag
 from loopcast.execute.run import Outcome
 from loopcast.ir.debug import Place
 from loopcast.results.schema import BlockClass
+from loopcast.timing.plan import GUESSES
 from loopcast.timing.workload import Workload
 from loopcast.transform.counting import Counting
 from loopcast.workflows import variants
@@ -72,14 +73,17 @@ class Counted:
             if (limit := given_limit(self.outline, self.limits, key)) is not None
         }
 
+    @property
+    def has_guessed(self) -> bool:
+        """Whether the run may have taken a path that the program never does."""
+        return any(note.kind in GUESSES for note in self.notes)
+
     def origin(self, function: str) -> str:
         return self.outline.blocks[function, self.outline.entries[function].target].origin
 
     def in_doubt(self, notes: list[Note]) -> set[Key]:
         doubts = sum(note.bit for note in notes)
-        return {
-            (block.origin, name) for (_, name), block in self.outline.blocks.items() if block.doubts & doubts
-        }
+        return {(block.origin, name) for (_, name), block in self.outline.blocks.items() if block.doubts & doubts}
 
     def classes(self) -> dict[Key, BlockClass]:
         outline, collapsed = self.outline, set(self.minicore.data[0].collapsed)
@@ -113,12 +117,9 @@ def run_minicore(
 ) -> Counted:
     counting, outline = minicore.data
     inputs = [
-        GUESSED_TRIPS if (limit := given_limit(outline, limits, key)) is None else limit
-        for key in counting.limits
+        GUESSED_TRIPS if (limit := given_limit(outline, limits, key)) is None else limit for key in counting.limits
     ]
-    outcome = runner.run(
-        "Counting", minicore.executable, most=most, inputs=inputs, counters=len(counting.counters)
-    )
+    outcome = runner.run("Counting", minicore.executable, most=most, inputs=inputs, counters=len(counting.counters))
     return Counted(depth, minicore, limits, outcome)
 
 
@@ -134,9 +135,7 @@ def count(program: Program, runner: Runner, limits: Limits) -> Counted:
         if not deeper and counted.outcome.stopped_by == "memory":
             break
         depth = deeper[0] if deeper else depth
-        is_last = all(
-            variants.cut_branches(program, each) == variants.cut_branches(program, depth) for each in deeper
-        )
+        is_last = all(variants.cut_branches(program, each) == variants.cut_branches(program, depth) for each in deeper)
         counted = run_minicore(
             runner, depth, variants.minicore(program, depth), limits, runner.left / (1 if is_last else 4)
         )
@@ -148,25 +147,19 @@ def count(program: Program, runner: Runner, limits: Limits) -> Counted:
 
 def _refuse_endless(counted: Counted, runner: Runner) -> None:
     outcome, outline = counted.outcome, counted.outline
-    if Flag.ENDLESS in outcome.report.flags:
+    if Flag.ENDLESS in outcome.report.flags and not counted.has_guessed:
         loop = outline.loops[counted.minicore.data[0].collapsed[outcome.report.endless_loop]]
         raise ProgramFailure(
             f"The program never ends: nothing can stop the loop at {where(loop.place)}. Check its arguments."
         )
     if outcome.stopped_by == "memory":
-        raise LoopcastError(
-            "The program's control depends on arrays that do not fit in this machine's memory."
-        )
+        raise LoopcastError("The program's control depends on arrays that do not fit in this machine's memory.")
     if outcome.stopped_by:
         counts = Workload(
             outline,
-            taken_edges(
-                counted.minicore.data[0], [min(each, NO_LIMIT - 1) for each in outcome.report.counters]
-            ),
+            taken_edges(counted.minicore.data[0], [min(each, NO_LIMIT - 1) for each in outcome.report.counters]),
         ).counts
-        walked = [
-            key for key in outline.loops if key not in counted.minicore.data[0].collapsed and counts[key]
-        ]
+        walked = [key for key in outline.loops if key not in counted.minicore.data[0].collapsed and counts[key]]
         busiest = max(walked or outline.loops, key=counts.__getitem__, default=None)
         place = f" It was busiest in the loop at {where(outline.loops[busiest].place)}." if busiest else ""
         waits = " It reads its standard input, which is empty without --stdin." * (

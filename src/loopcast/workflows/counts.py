@@ -19,9 +19,7 @@ _SATURATED = (1 << 64) - 1
 def taken_edges(counting: Counting, counters: Sequence[int]) -> Taken:
     """Counted edges are integers, of any size. Only estimated ones are fractions."""
     if _SATURATED in counters:
-        raise LoopcastError(
-            "Some part of this run would execute more than 2**64 times, which is too many to count."
-        )
+        raise LoopcastError("Some part of this run would execute more than 2**64 times, which is too many to count.")
     edges: Taken = defaultdict(int)
     for stands_for, count in zip(counting.counters, counters, strict=True):
         for edge, times in stands_for.items() if count else ():
@@ -61,33 +59,40 @@ class Counts:
         ]
 
     def loop_rows(self, inexact: set[Key], seconds: Mapping[Key, float] | None = None) -> list[LoopRow]:
-        """One row for all copies of a source loop. Loops of one function that share a place are told apart by order."""
+        rows, ids = [], Counter[str]()
+        for copies in self._source_loops():
+            first, place = copies[0], copies[0].place
+            label = f"{self._name(first)}:{_block_name(first.header)}"
+            if place:
+                label = f"{PurePath(place.file).name}:{place.line}:{place.column}"
+            ids[label] += 1
+            headers = [(loop.function, loop.header) for loop in copies]
+            bodies = [(loop.function, loop.body) for loop in copies]
+            entrances = [Edge(loop.function, block, loop.header) for loop in copies for block in loop.entrances]
+            row = LoopRow(
+                id=label if ids[label] == 1 else f"{label}#{ids[label]}",
+                function=self._name(first),
+                file=place.file if place else None,
+                line=place.line if place else None,
+                column=place.column if place else None,
+                depth=first.depth,
+                entries=round(sum(self.edges.get(edge, 0) for edge in entrances)),
+                iterations=round(sum(self.blocks.get(body, 0) for body in bodies)),
+                exact=inexact.isdisjoint(headers + bodies),
+                seconds=None if seconds is None else sum(seconds.get(header, 0.0) for header in headers),
+            )
+            rows.append(row)
+        return rows
+
+    def _name(self, loop: SourceLoop) -> str:
+        return self._survey.names.get(loop.symbol, loop.symbol)
+
+    def _source_loops(self) -> list[list[SourceLoop]]:
+        """The copies of each loop. Those that share a place, as an array statement's do, are told apart by order."""
         copies: dict[tuple[object, ...], list[SourceLoop]] = defaultdict(list)
         seen: Counter[tuple[object, ...]] = Counter()
         for loop in self._survey.catalogue.loops:
-            name = self._survey.names.get(loop.symbol, loop.symbol)
-            place = (*loop.place[:3], name) if loop.place else (loop.function, loop.header)
+            place = (*loop.place[:3], self._name(loop)) if loop.place else (loop.function, loop.header)
             seen[loop.function, loop.inlined_at, place] += 1
             copies[*place, seen[loop.function, loop.inlined_at, place]].append(loop)
-        rows, ids = [], Counter[str]()
-        for loops in copies.values():
-            first = loops[0]
-            place, name = first.place, self._survey.names.get(first.symbol, first.symbol)
-            label = (
-                f"{PurePath(place.file).name}:{place.line}:{place.column}"
-                if place
-                else f"{name}:{_block_name(first.header)}"
-            )
-            ids[label] += 1
-            entrances = [
-                Edge(loop.function, block, loop.header) for loop in loops for block in loop.entrances
-            ]
-            rows.append(LoopRow(
-                id=label if ids[label] == 1 else f"{label}#{ids[label]}", function=name, depth=first.depth,
-                file=place and place.file, line=place and place.line, column=place and place.column,
-                entries=round(sum(self.edges.get(edge, 0) for edge in entrances)),
-                iterations=round(sum(self.blocks.get((loop.function, loop.body), 0) for loop in loops)),
-                exact=inexact.isdisjoint((loop.function, block) for loop in loops for block in (loop.header, loop.body)),
-                seconds=None if seconds is None else sum(seconds.get((loop.function, loop.header), 0.0) for loop in loops),
-            ))  # fmt: skip
-        return rows
+        return list(copies.values())

@@ -10,28 +10,49 @@ _TEXTS = {
     "error": ("error-exit", "This error exit tests skipped data, and is assumed not to be taken."),
     "status": ("exit-status", "The exit status depends on skipped numbers, and is ignored."),
     "skip": ("cut-branch", "This branch depends on the computation. The counts of its arms are estimates."),
-    "force": ("cut-branch-with-loops", "This branch depends on the computation, and is counted as taking its longer arm."),
-    "recursion": ("cut-recursion", "How deep this recursion goes depends on the computation. Its counts are estimates."),
+    "force": (
+        "cut-branch-with-loops",
+        "This branch depends on the computation, and is counted as taking its longer arm.",
+    ),
+    "recursion": (
+        "cut-recursion",
+        "How deep this recursion goes depends on the computation. Its counts are estimates.",
+    ),
     "stay": ("cut-exit", "The program may end here, depending on the computation. It is counted as going on."),
     "stop": ("cut-stop", "The program may give up here, depending on the computation. It is assumed to go on."),
-    "limit": ("cut-loop", f"This loop ends when the computation says so. Its counts rest on a guess of {GUESSED_TRIPS} iterations."),
+    "limit": ("cut-loop", f"The computation ends this loop. Its counts rest on a guess of {GUESSED_TRIPS} iterations."),
     "assumed": ("assumed-iterations", "This loop makes the iterations that --assume gave it."),
     "observed": ("observed-iterations", "This loop is counted with the iterations that it made in a real run."),
     "capped": ("cap-comes-first", "This loop runs to its cap: what its exit tests changes only in the last iteration."),
-    "dropped": ("dropped-call", "{name} works on skipped data. Counts that depend on what it calls or throws are estimates."),
+    "dropped": (
+        "dropped-call",
+        "{name} works on skipped data. Counts that depend on what it calls or throws are estimates.",
+    ),
     "clock": ("clock", "Counts that depend on {name} vary with the clock."),
     "entropy": ("entropy", "Counts that depend on {name} may vary from run to run."),
-    "unknown": ("unknown-call", "What {name} does is not known. It really runs, and counts that depend on it are estimates."),
+    "unknown": (
+        "unknown-call",
+        "What {name} does is not known. It really runs, and counts that depend on it are estimates.",
+    ),
     "command": ("command", "{name} starts no program here. Counts that depend on its results are estimates."),
     "address": ("address", "Counts that depend on this address vary with where memory is placed."),
     "rounding": ("rounding", "The compiler may reorder this arithmetic. Counts that depend on it are estimates."),
-    "outside": ("outside-caller", "A library or a signal may call the program's functions. Their counts are estimates."),
-    "allocation": ("skipped-allocation", "This use of the heap depends on the computation, and is left out of the memory."),
-}  # fmt: skip
+    "outside": (
+        "outside-caller",
+        "A library or a signal may call the program's functions. Their counts are estimates.",
+    ),
+    "allocation": (
+        "skipped-allocation",
+        "This use of the heap depends on the computation, and is left out of the memory.",
+    ),
+}
 _FLAGS = {
     Flag.READ_STDIN: ("empty-stdin", "The program read its standard input, which was empty. Give one with --stdin."),
-    Flag.TRIED_PROGRAM: ("command-not-run", "The program tried to start another one. It was not started, and its time is left out."),
-}  # fmt: skip
+    Flag.TRIED_PROGRAM: (
+        "command-not-run",
+        "The program tried to start another one. It was not started, and its time is left out.",
+    ),
+}
 VIEW_DIFFERS = Assumption(
     "files-differ", None, None,
     "The program read random bytes, the system's state, or files that predict cannot show as a real run would. "

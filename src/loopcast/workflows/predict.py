@@ -24,9 +24,7 @@ _SLOWDOWN_WITH_COUNTERS = 2.0
 _CUTS = (*GUESSES, "skip", "stop", "error", "dropped")  # A real run settles these.
 
 
-def predict(
-    program: Program, invocation: Invocation, *, timed: bool, budget: float, assumed: Sequence[str]
-) -> Result:
+def predict(program: Program, invocation: Invocation, *, timed: bool, budget: float, assumed: Sequence[str]) -> Result:
     runner = Runner(program.workshop, invocation, budget)
     given = assume.resolve(assumed, program.survey.catalogue)
     counted = count(program, runner, {place: each.middle for place, each in given.items()})
@@ -37,18 +35,12 @@ def predict(
     plan = timing.plan_for(program, counted)
     if (capped := timing.settle_by_caps(runner, counted, plan)) is not counted:
         counted, plan = capped, timing.plan_for(program, capped)
-    time = (
-        timing.time_run(program, runner, counted, plan, _peak_bytes(program, counted)) if timed else Timing()
-    )
+    time = timing.time_run(program, runner, counted, plan, _peak_bytes(program, counted)) if timed else Timing()
     if time.seconds is not None:
         time = _widened(runner, counted, time, given)
 
     real = None
-    if (
-        plan.open
-        and not given
-        and (not timed or _SLOWDOWN_WITH_COUNTERS * (time.seconds or runner.left) < runner.left)
-    ):
+    if plan.open and not given and (not timed or _SLOWDOWN_WITH_COUNTERS * (time.seconds or runner.left) < runner.left):
         real, outcome = run_profile(program, runner)
         require_success(outcome, any_status=any(note.kind == "status" for note in counted.notes))
         real = None if outcome.stopped_by else real
@@ -65,10 +57,8 @@ def _peak_bytes(program: Program, counted: Counted) -> int:
 
 def _require_use(counted: Counted, given: dict[tuple[str, int, int], assume.Assumed]) -> None:
     cut = {place[:3] for loop in counted.settled if (place := counted.outline.loops[loop].place)}
-    for place in given.keys() - cut:
-        raise InputError(
-            f"--assume {given[place].text}: that loop does not depend on the computation. Leave the option out."
-        )
+    if unused := [each.text for start, each in given.items() if start not in cut]:
+        raise InputError(f"--assume {unused[0]}: that loop does not depend on the computation. Leave the option out.")
 
 
 def _require_main_loops(program: Program, runner: Runner, counted: Counted) -> None:
@@ -76,11 +66,7 @@ def _require_main_loops(program: Program, runner: Runner, counted: Counted) -> N
     loops, load = counted.outline.loops, counted.load
     deepest = max((loop.guessed_work for loop in loops.values()), default=0.0)
     has_arithmetic = any(loop.computes for loop in loops.values())
-    main = [
-        key
-        for key, loop in loops.items()
-        if (loop.computes if has_arithmetic else loop.guessed_work == deepest)
-    ]
+    main = [key for key, loop in loops.items() if (loop.computes if has_arithmetic else loop.guessed_work == deepest)]
     unreached = main and load.total < _TRIVIAL_WORK and not any(load.entries(key) for key in main)
     starved = Flag.READ_STDIN in runner.flags and any(note.kind == "unchecked" for note in counted.notes)
     if unreached or starved:
@@ -97,19 +83,13 @@ def _require_main_loops(program: Program, runner: Runner, counted: Counted) -> N
 
 def _despite_minicore(program: Program, runner: Runner, counted: Counted, timed: bool) -> Result:
     """The minicore failed. Either the program does too, or the minicore was led down a path that it never takes."""
-    is_sure = not any(note.kind in GUESSES for note in counted.notes)
+    is_sure = not counted.has_guessed
     most = _DIAGNOSIS_SECONDS if is_sure else runner.left
     outcome = runner.run("Running the program", variants.plain(program), most=most)
     require_success(outcome)
     if outcome.stopped_by and is_sure:
-        how = (
-            "take an error exit"
-            if Flag.FAILED in counted.outcome.report.flags
-            else f"have {ending(counted.outcome)}"
-        )
-        raise failure(
-            f"The program would {how}, later than the {outcome.seconds:.0f} s for which it was run.", outcome
-        )
+        how = "take an error exit" if Flag.FAILED in counted.outcome.report.flags else f"have {ending(counted.outcome)}"
+        raise failure(f"The program would {how}, later than the {outcome.seconds:.0f} s for which it was run.", outcome)
     real, profiled = run_profile(program, runner) if not outcome.stopped_by else (None, outcome)
     if profiled.stopped_by:
         raise LoopcastError(
@@ -125,12 +105,12 @@ def _despite_minicore(program: Program, runner: Runner, counted: Counted, timed:
 
 def _with_steps(runner: Runner, counted: Counted, steps: dict[Key, int]) -> Counted:
     """Counts again, with the iterations that the open loops really made."""
-    limits = {}
+    limits: dict[tuple[str, int, int] | Key, int] = {}
     for loop, passes in steps.items():
         if entries := counted.load.entries(loop):
             extra = counted.load.counts[loop] - counted.load.counts[counted.outline.loops[loop].body]
             limits[loop] = round((passes - extra) / entries)
-    again = counted.again(runner, {**limits}) if runner.left > 0 else counted
+    again = counted.again(runner, limits) if runner.left > 0 else counted
     return again if again.succeeded else counted
 
 
@@ -145,21 +125,13 @@ def _widened(
         for end in ("fewest", "most")
     )
     low = time.range[0] * least.load.total / counted.load.total if least.succeeded else 0.0
-    return replace(
-        time, range=(low, time.range[1] * most.load.total / counted.load.total if most.succeeded else None)
-    )
+    return replace(time, range=(low, time.range[1] * most.load.total / counted.load.total if most.succeeded else None))
 
 
 def _as_settled(note: Note, counted: Counted, assumed: set[Key]) -> Note:
     if note.loop not in counted.settled or not note.loop:
         return note
-    kind = (
-        "capped"
-        if counted.settled[note.loop] == NO_LIMIT
-        else "assumed"
-        if note.loop in assumed
-        else "observed"
-    )
+    kind = "capped" if counted.settled[note.loop] == NO_LIMIT else "assumed" if note.loop in assumed else "observed"
     return replace(note, kind=kind)
 
 
@@ -170,9 +142,7 @@ def _result(
     result = new_result(program, runner, "prediction")
     if real:
         ran = [
-            note
-            for note in counted.outline.notes
-            if real.blocks.get((counted.origin(note.block[0]), note.block[1]))
+            note for note in counted.outline.notes if real.blocks.get((counted.origin(note.block[0]), note.block[1]))
         ]
         active = [note for note in ran if note.kind not in _CUTS]
     else:

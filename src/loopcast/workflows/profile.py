@@ -10,9 +10,7 @@ from loopcast.workflows.runner import Runner, ending, require_success
 
 def run_profile(program: Program, runner: Runner) -> tuple[Counts, Outcome]:
     counter = variants.profile(program)
-    outcome = runner.run(
-        "Running the program, with counters", counter.executable, counters=len(counter.data.counters)
-    )
+    outcome = runner.run("Running the program, with counters", counter.executable, counters=len(counter.data.counters))
     return Counts(program.survey, taken_edges(counter.data, outcome.report.counters)), outcome
 
 

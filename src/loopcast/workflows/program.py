@@ -37,9 +37,7 @@ _LANGUAGES: tuple[Language, ...] = ("c", "c++", "fortran", "ir")
 @cache
 def _own_version() -> str:
     """Whatever loopcast derived is stale once its own code changes."""
-    files = sorted(
-        path for path in RUNTIME.parents[1].rglob("*") if path.suffix in (".py", ".c", ".h", ".toml")
-    )
+    files = sorted(path for path in RUNTIME.parents[1].rglob("*") if path.suffix in (".py", ".c", ".h", ".toml"))
     return digest([stamp(path) for path in files])
 
 
@@ -98,9 +96,7 @@ class Program:
         self.workshop.progress("Reading the program's IR")
         module = self._joined.read()
         if "@main" not in module.functions or not module.functions["@main"].is_defined:
-            raise InputError(
-                "The program has no main. Add the file that holds `main` or the Fortran `program`."
-            )
+            raise InputError("The program has no main. Add the file that holds `main` or the Fortran `program`.")
         for name, function in module.functions.items():
             if not function.is_defined and behaviour_of(name).role == "parallel":
                 raise InputError(f"The program calls {plain(name)}. {PARALLEL_REFUSAL}")
@@ -153,9 +149,7 @@ class Program:
             model = "medium" if self.survey.needs.large_data else "small"
             texts = split(module, self.context.exported, whole=bare or self._is_whole)
             units = [
-                llvm.Unit(text, 1, False, model)
-                if bare
-                else llvm.Unit(text, self._level(unit, name[0]), True, model)
+                llvm.Unit(text, 1, False, model) if bare else llvm.Unit(text, self._level(unit, name[0]), True, model)
                 for unit, text in texts.items()
             ]
             reshapes = any("call void @loopcast_reshape" in text for text in texts.values())
@@ -171,9 +165,7 @@ class Program:
     def native(self) -> Path:
         """The program as its own compilers build it."""
         objects = list(compile_units(self.workshop, self.build, native=True).values())
-        folder = self.workshop.cache.entry(
-            digest(self._key, objects), lambda folder: self._link(objects, [], folder)
-        )
+        folder = self.workshop.cache.entry(digest(self._key, objects), lambda folder: self._link(objects, [], folder))
         return folder / "program"
 
     def _link(self, objects: list[Path], parts: list[str], folder: Path) -> None:
@@ -185,9 +177,7 @@ class Program:
     @cached_property
     def toolchain(self) -> Toolchain:
         languages = [language for language in _LANGUAGES if self.build.of(language)]
-        commands = dict.fromkeys(
-            tuple(self.build.compiler("c" if each != "fortran" else each)) for each in languages
-        )
+        commands = dict.fromkeys(tuple(self.build.compiler("c" if each != "fortran" else each)) for each in languages)
         compilers = [self._version(command) for command in commands]
         flags = dict.fromkeys(flag for language in languages for flag in self.build.flags(language))
         processor = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)

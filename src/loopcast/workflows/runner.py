@@ -45,9 +45,7 @@ class Runner:
 
 
 def failure(what: str, outcome: Outcome) -> ProgramFailure:
-    lines = [
-        "".join(filter(str.isprintable, line.expandtabs())) for line in outcome.printed.strip().splitlines()
-    ]
+    lines = ["".join(filter(str.isprintable, line.expandtabs())) for line in outcome.printed.strip().splitlines()]
     shown = "".join(f"\n    {line}" for line in lines[-_SHOWN_LINES:])
     message = f"{what} It last printed:{shown}" if shown else f"{what} It printed nothing."
     if Flag.READ_STDIN in outcome.report.flags:

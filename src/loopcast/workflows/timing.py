@@ -23,9 +23,7 @@ class Timing:
     range: tuple[float, float | None] | None = None
     method: Literal["sampled", "measured"] | None = None
     sampled: dict[Key, float] = field(default_factory=dict)
-    steps: dict[Key, int] = field(
-        default_factory=dict
-    )  # Passes through open loops, in a real run that ended.
+    steps: dict[Key, int] = field(default_factory=dict)  # Passes through open loops, in a real run that ended.
     reason: str | None = None  # Why there is no figure.
 
 
@@ -48,9 +46,7 @@ def settle_by_caps(runner: Runner, counted: Counted, plan: Plan) -> Counted:
             continue
         capped = counted.again(runner, {loop: NO_LIMIT}, _CAP_SECONDS)
         if capped.succeeded:
-            all_but_last = int(
-                capped.load.counts[capped.outline.loops[loop].body] - capped.load.entries(loop)
-            )
+            all_but_last = int(capped.load.counts[capped.outline.loops[loop].body] - capped.load.entries(loop))
             shorter = counted.again(runner, {loop: all_but_last}, _CAP_SECONDS)
             if shorter.succeeded and not any(shorter.load.counts[block] for block in writers):
                 counted = capped
@@ -69,9 +65,7 @@ def time_run(program: Program, runner: Runner, counted: Counted, plan: Plan, pea
             return _run_whole(program, runner, counted, plan.open)
         timing, outcome = _sample(program, runner, counted, plan, strict=True)
     if not timing:
-        raise failure(
-            f"The program {ending(outcome)} before its work was done, while it was being sampled.", outcome
-        )
+        raise failure(f"The program {ending(outcome)} before its work was done, while it was being sampled.", outcome)
     return timing
 
 
@@ -81,9 +75,7 @@ def _has_free_status(counted: Counted) -> bool:
 
 def _stopped(runner: Runner, outcome: Outcome, real_seconds: float, why: str) -> Timing:
     if outcome.stopped_by == "memory":
-        return Timing(
-            reason="The run needs more memory than this machine has free, so it cannot be timed here."
-        )
+        return Timing(reason="The run needs more memory than this machine has free, so it cannot be timed here.")
     return Timing(
         range=(real_seconds, None),
         reason=f"{why} did not end within the budget of {runner.budget:g} s. Raise --budget.",
@@ -113,19 +105,13 @@ def _sample(
         ), outcome
     if not any(kind == sampling.Kind.SKIPPED for kind in outcome.report.output[4::5]):
         require_success(outcome, any_status=_has_free_status(counted))
-    doubts = sum(
-        note.bit for note in counted.notes if note.loop not in counted.settled and note.kind != "stop"
-    )
+    doubts = sum(note.bit for note in counted.notes if note.loop not in counted.settled and note.kind != "stop")
     must_finish = [not counted.outline.blocks[loop].doubts & doubts for loop in plan.sampled]
-    if outcome.status < 0 or any(
-        must and not did for must, did in zip(must_finish, found.finished, strict=True)
-    ):
+    if outcome.status < 0 or any(must and not did for must, did in zip(must_finish, found.finished, strict=True)):
         return None, outcome
     bounds = max(found.seconds - found.spread, 0.0), found.seconds + found.spread
     method: Literal["sampled", "measured"] = "sampled" if found.skipped else "measured"
-    return Timing(
-        found.seconds, bounds, method, dict(zip(plan.sampled, found.per_loop, strict=True))
-    ), outcome
+    return Timing(found.seconds, bounds, method, dict(zip(plan.sampled, found.per_loop, strict=True))), outcome
 
 
 def measured(outcome: Outcome) -> Timing:
@@ -135,9 +121,7 @@ def measured(outcome: Outcome) -> Timing:
 
 def _run_whole(program: Program, runner: Runner, counted: Counted, undecided: list[Note]) -> Timing:
     loops = counted.outline.loops
-    watched = list(
-        dict.fromkeys(note.loop for note in undecided if note.loop and loops[note.loop].holds_loops)
-    )
+    watched = list(dict.fromkeys(note.loop for note in undecided if note.loop and loops[note.loop].holds_loops))
     caps = {}
     for loop in {note.loop for note in undecided if note.has_cap and note.loop in watched and note.loop}:
         if (capped := counted.again(runner, {loop: NO_LIMIT}, min(_CAP_SECONDS, runner.left / 10))).succeeded:
@@ -160,9 +144,7 @@ def _run_whole(program: Program, runner: Runner, counted: Counted, undecided: li
     each_step = (outcome.ended_ns - outcome.report.output[2 * watched.index(loop) + 1]) / 1e9 / steps[loop]
     is_bounded = loop in caps and all(note.loop == loop for note in undecided)
     rest = (
-        (counted.load.total - counted.load.loop_work[loop])
-        / counted.load.loop_work[loop]
-        * counted.load.counts[loop]
+        (counted.load.total - counted.load.loop_work[loop]) / counted.load.loop_work[loop] * counted.load.counts[loop]
     )
     most = outcome.seconds + each_step * (caps[loop] - steps[loop] + rest) if is_bounded else None
     progress = f" It made {steps[loop]:,} iterations, of {each_step:.3g} s each."

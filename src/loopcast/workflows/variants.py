@@ -36,9 +36,7 @@ def minicore(program: Program, depth: Depth) -> Variant[tuple[Counting, Outline]
 
 
 def cut_branches(program: Program, depth: Depth) -> set[Key]:
-    return program.cached(
-        ("cuts", depth), lambda: {key_of(branch.block) for branch in program.slice(depth).cuts}
-    )
+    return program.cached(("cuts", depth), lambda: {key_of(branch.block) for branch in program.slice(depth).cuts})
 
 
 def tracer(program: Program, depth: Depth, loops: list[Key]) -> Path:
@@ -51,9 +49,7 @@ def tracer(program: Program, depth: Depth, loops: list[Key]) -> Path:
 class Samplers:
     """Samplers of one program, for any choice of loops. The `settled` ones are told their iterations."""
 
-    def __init__(
-        self, program: Program, depth: Depth, settled: list[Key], decisive: list[Key], strict: bool
-    ) -> None:
+    def __init__(self, program: Program, depth: Depth, settled: list[Key], decisive: list[Key], strict: bool) -> None:
         self._program, self._depth = program.timed, depth
         self._settled, self._decisive, self._strict = settled, decisive, strict
         self._key = (depth, settled, decisive, strict)
@@ -65,12 +61,12 @@ class Samplers:
     def _skeleton(self, key: Key) -> Skeleton | None:
         loops = self._program.slice(self._depth).graph.calls.inductions
         loop = next((loop for loop in loops if key_of(loop.header) == key), None)
-        return loop and self._skeletons.of(loop, key in self._settled)
+        return self._skeletons.of(loop, key in self._settled) if loop else None
 
     def skeleton_work(self, key: Key) -> dict[Key, float] | None:
         def compute() -> dict[Key, float] | None:
             skeleton = self._skeleton(key)
-            return skeleton and {key_of(block): work for block, work in skeleton.work.items()}
+            return {key_of(block): work for block, work in skeleton.work.items()} if skeleton else None
 
         return self._program.cached(("skeleton", self._key, key), compute)
 
