@@ -198,3 +198,10 @@ def test_the_budget_leaves_nothing_behind(project):
     done = predict_harmlessly(project, project.write("spin.c", SPIN), "--budget", 1)
     assert "budget" in done.stdout + done.stderr
     assert not programs_running_in(project.folder)
+
+
+def test_check_changes_the_files_as_one_run_would(project):
+    body = 'FILE *f = fopen("log", "a+"); int n = 1;\nwhile (fgetc(f) != EOF) n++;\nput(f);'
+    project.write("log", "old")
+    done = project.command("check", project.write("resume.c", f"{HEAD}int main(void) {{ {body} }}"))
+    assert done.returncode == 0 and (project.folder / "log").read_text() == "oldnew"

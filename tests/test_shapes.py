@@ -3,7 +3,7 @@
 import pytest
 from conftest import assumed, loop_at
 
-HEAD = "#include <limits.h>\n#include <setjmp.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n#include <time.h>\n"
+HEAD = "#include <errno.h>\n#include <math.h>\n#include <limits.h>\n#include <setjmp.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n#include <time.h>\n"
 FIELD = """
 static double field[1000];
 static void relax(int sweeps) {
@@ -97,6 +97,7 @@ ESTIMATED = {
     "counter under a cut branch": "int m = 0; for (int i = 0; i < 999; i++) if (field[i] > 0.5) m++;\nfor (int i = 0; i < m; i++) field[i] = 0; //",
     "rand under a cut branch": "if (field[9] > 0.01) rand();\nfor (int m = rand() % 9; m; m--) field[m] = 0; //",
     "seed from the clock": "srand(time(0));\nfor (int m = rand() % 9; m; m--) field[m] = 0; //",
+    "errno from libm": "errno = 0; field[1] = log(field[9] - 5);\nfor (int m = errno; m; m--) field[m] = 0; //",
     "an address": "for (long m = (long)&n >> 4 & 7; m; m--) field[m] = 0; //",
     "random bytes": 'int m = fgetc(fopen("/dev/urandom", "r"));\nfor (; m; m--) field[m] = 0; //',
     "after an exit on data": "if (field[9] < 0) exit(0);\nfor (int i = 0; i < 9; i++) field[i] = 0; //",

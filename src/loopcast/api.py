@@ -52,7 +52,7 @@ def predict(
 def profile(build: Build, invocation: Invocation = Invocation(), *, settings: Settings | None = None) -> Result:
     """Runs the program as it is, writing whatever it writes, and counts every edge and block."""
     with _program(build, invocation, settings) as program:
-        return profiling.profile(program, invocation)
+        return profiling.profile(program, Runner(program.workshop, invocation, None))
 
 
 def check(

@@ -29,6 +29,7 @@ class Effects:
     def __init__(self, points_to: PointsTo) -> None:
         self._points_to = points_to
         self.objects = points_to.memory.objects
+        self._reads_errno = "@__errno_location" in points_to.module.functions
         # A mapped file and the file itself are the same bytes.
         self._mapped = {
             points_to.memory.made_by(call).target
@@ -57,7 +58,7 @@ class Effects:
         shared = {
             Region(OUTSIDE.target) if target.escaped else region
             for region in regions
-            if not (target := self.objects[region.target]).constant
+            if not (target := self.objects[region.target]).constant and (target.name != "@errno" or self._reads_errno)
         }
         if self._mapped and any(region.target in self._mapped for region in regions):
             shared.add(self._hidden("@files"))

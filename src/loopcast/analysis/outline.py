@@ -29,6 +29,7 @@ class BlockFacts:
     calls: tuple[tuple[str, ...], ...]  # For each call, the functions that it may reach.
     doubts: int
     bulk: bool
+    last_moment: int
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ def outline(piece: Slice) -> Outline:
                 function.origin, sum(work_of(graph, each) for each in block.instructions),
                 key_of(loop.header) if loop else None, calls, masks[block],
                 any(each.op in CALLS and is_bulk(graph, each) for each in block.instructions),
+                graph.calls.span[block.terminator][1],
             )  # fmt: skip
 
     def note(kind: str, at: Instruction, bit: int = 0, cut: Cut | None = None) -> Note:

@@ -77,17 +77,16 @@ class Slice:
         self._choose(depth)
         self.cuts = {branch: self._cut(branch) for branch in self.branches if branch not in self.kept}
 
-    def _keep(self, roots: list[Node]) -> None:
-        graph = self.graph
-        self.kept |= graph.backward([root for root in roots if root not in self.kept], self.kept | self.step_exits)
+    def _keep(self, roots: list[Node], assumed_exits: set[Instruction]) -> None:
+        self.kept |= self.graph.backward([root for root in roots if root not in self.kept], self.kept | assumed_exits)
 
     def _keep_unless(self, wanted: list[Instruction], seeds: list[Node]) -> None:
         tainted = self.graph.forward((seed for seed in seeds if seed not in self.kept), self.step_exits)
-        self._keep([each for each in wanted if each not in tainted])
+        self._keep([each for each in wanted if each not in tainted], self.step_exits & tainted)
 
     def _choose(self, depth: Depth) -> None:
         graph, depths = self.graph, self.graph.calls.depth
-        self._keep(self._indispensable())
+        self._keep(self._indispensable(), self.step_exits)
         heavy, costly = self._heavy(), self._costly()
         inner = [node for node, at in costly.items() if at > 1]
         closes = [each for each in graph.instructions if "close" in graph.effects.roles(each)]

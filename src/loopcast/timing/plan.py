@@ -92,6 +92,8 @@ def make_plan(
     def is_open(note: Note) -> bool:
         if note.kind == "stay":
             return note.moment <= max(ends, default=-1)
+        if sampled and max(outline.blocks[key].last_moment for key in note.stake or [note.block]) < min(starts):
+            return False  # It is over before anything is skipped, so it really runs, with the right numbers.
         outside = owners[note.block].get(None, 0.0)
         if outside * sum(load.block_work[key] for key in note.stake) >= _AT_STAKE * load.total:
             return True

@@ -13,7 +13,7 @@ from loopcast.ir.model import CALLS, Block, Function, Instruction, Module
 from loopcast.ir.syntax import suffixed
 
 # Instructions, with those of all callees.
-_SMALL, _SMALL_IF_ALLOCATING, _MOST_GROWTH = 150, 3000, 60_000
+_SMALL, _SMALL_IF_ALLOCATING, _MOST_GROWTH = 400, 3000, 60_000
 
 
 class Copy(NamedTuple):

@@ -1,7 +1,10 @@
 """`check`: a prediction beside a real run."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from loopcast.errors import LoopcastError
+from loopcast.execute.channel import Flag
 from loopcast.execute.run import Invocation
 from loopcast.results.schema import Comparison, Result
 from loopcast.workflows.profile import profile
@@ -15,12 +18,22 @@ def time_native(program: Program, runner: Runner, *, any_status: bool) -> float:
     return outcome.seconds
 
 
+def _count_first(program: Program, invocation: Invocation, any_status: bool) -> Result:
+    """Confined if it can be, so that the user's files change once, and both runs start from the same ones."""
+    with suppress(LoopcastError):
+        runner = Runner(program.workshop, invocation, float("inf"))
+        counted = profile(program, runner, any_status=any_status)
+        if not runner.flags & (Flag.TRIED_PROGRAM | Flag.VIEW_DIFFERS):
+            return counted
+    return profile(program, Runner(program.workshop, invocation, None), any_status=any_status)
+
+
 def check(program: Program, invocation: Invocation, predicted: Result, against: Path | None) -> Result:
-    """Completes `predicted` with one run for the time and one for the counts: counters would slow the first."""
+    """Completes `predicted` with one run for the counts and one for the time, which counters would slow."""
     any_status = any(each.id == "exit-status" for each in predicted.assumptions)
+    real = _count_first(program, invocation, any_status)
     runner = Runner(program.workshop, invocation, None)
     native = time_native(program, runner, any_status=any_status)
-    real = profile(program, invocation, any_status=any_status)
     wrong = 0
     for loop, counted in zip(predicted.loops, real.loops, strict=True):
         loop.measured_entries, loop.measured_iterations = counted.entries, counted.iterations

@@ -40,7 +40,8 @@ def predict(program: Program, invocation: Invocation, *, timed: bool, budget: fl
         time = _widened(runner, counted, time, given)
 
     real = None
-    if plan.open and not given and (not timed or _SLOWDOWN_WITH_COUNTERS * (time.seconds or runner.left) < runner.left):
+    is_affordable = not timed or (time.seconds and _SLOWDOWN_WITH_COUNTERS * time.seconds < runner.left)
+    if plan.open and not given and is_affordable:
         real, outcome = run_profile(program, runner)
         require_success(outcome, any_status=any(note.kind == "status" for note in counted.notes))
         real = None if outcome.stopped_by else real

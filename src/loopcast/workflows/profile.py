@@ -1,11 +1,13 @@
 """`profile`: what a real run counts."""
 
-from loopcast.execute.run import Invocation, Outcome
+from typing import Literal
+
+from loopcast.execute.run import Outcome
 from loopcast.results.schema import Result
 from loopcast.workflows import notes, variants
 from loopcast.workflows.counts import Counts, taken_edges
 from loopcast.workflows.program import Program
-from loopcast.workflows.runner import Runner, ending, require_success
+from loopcast.workflows.runner import Runner, ending, failure, require_success
 
 
 def run_profile(program: Program, runner: Runner) -> tuple[Counts, Outcome]:
@@ -14,18 +16,19 @@ def run_profile(program: Program, runner: Runner) -> tuple[Counts, Outcome]:
     return Counts(program.survey, taken_edges(counter.data, outcome.report.counters)), outcome
 
 
-def new_result(program: Program, runner: Runner, kind: str) -> Result:
+def new_result(program: Program, runner: Runner, kind: Literal["prediction", "profile"]) -> Result:
     return Result(
-        kind="profile" if kind == "profile" else "prediction",
+        kind=kind,
         files=[str(path) for path in program.build.files], arguments=list(runner.invocation.arguments),
         toolchain=program.toolchain, executed_seconds=runner.executed,
         assumptions=[notes.OPTIMISED] * program.was_optimised,
     )  # fmt: skip
 
 
-def profile(program: Program, invocation: Invocation, *, any_status: bool = False) -> Result:
-    runner = Runner(program.workshop, invocation, None)
+def profile(program: Program, runner: Runner, *, any_status: bool = False) -> Result:
     counts, outcome = run_profile(program, runner)
+    if outcome.stopped_by:
+        raise failure("The program ran out of memory.", outcome)
     require_success(outcome, any_status=any_status)
     result = new_result(program, runner, "profile")
     result.reason = f"The program {ending(outcome)}." if outcome.status else None

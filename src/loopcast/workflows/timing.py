@@ -1,7 +1,7 @@
 """From a counted run to its time: by sampling where that is honest, and by running for real where it is not."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from loopcast.analysis.outline import Key, Note
 from loopcast.execute.limits import available_memory
@@ -15,6 +15,21 @@ from loopcast.workflows.program import Program
 from loopcast.workflows.runner import Runner, ending, failure, require_success
 
 _CAP_SECONDS = 2.0  # For counting a loop up to its cap.
+
+
+class Steps(NamedTuple):
+    """What a real run reports of an open loop."""
+
+    begun: int
+    first_ns: int
+    last_ns: int
+
+    @property
+    def seconds_each(self) -> float:
+        return (self.last_ns - self.first_ns) / 1e9 / (self.begun - 1)
+
+    def was_running(self, at_ns: int) -> bool:
+        return self.begun > 1 and (at_ns - self.last_ns) / 1e9 < 3 * self.seconds_each + 0.1
 
 
 @dataclass(frozen=True)
@@ -122,34 +137,38 @@ def measured(outcome: Outcome) -> Timing:
 def _run_whole(program: Program, runner: Runner, counted: Counted, undecided: list[Note]) -> Timing:
     loops = counted.outline.loops
     watched = list(dict.fromkeys(note.loop for note in undecided if note.loop and loops[note.loop].holds_loops))
-    caps = {}
-    for loop in {note.loop for note in undecided if note.has_cap and note.loop in watched and note.loop}:
-        if (capped := counted.again(runner, {loop: NO_LIMIT}, min(_CAP_SECONDS, runner.left / 10))).succeeded:
-            caps[loop] = capped.load.counts[loop]
-    executable, inputs = variants.plain(program) if not (watched or counted.settled) else None, []
-    if not executable:
+    cap = _steps_to_cap(runner, counted, undecided)
+    if watched or counted.settled:
         sampler = _samplers(program, counted).build([], watched)
         executable, inputs = sampler.executable, counted.limit_inputs(sampler.data)
-    outcome = runner.run("Running the program", executable, inputs=inputs, outputs=2 * len(watched))
+    else:
+        executable, inputs = variants.plain(program), []
+    outcome = runner.run("Running the program", executable, inputs=inputs, outputs=3 * len(watched))
     require_success(outcome, any_status=_has_free_status(counted))
-    steps = {loop: outcome.report.output[2 * site] for site, loop in enumerate(watched)}
+    steps = {loop: Steps(*outcome.report.output[3 * site : 3 * site + 3]) for site, loop in enumerate(watched)}
     if not outcome.stopped_by:
-        return replace(measured(outcome), steps=steps)
-    if not undecided or outcome.stopped_by == "memory":
+        return replace(measured(outcome), steps={loop: each.begun for loop, each in steps.items()})
+    running = [loop for loop, each in steps.items() if each.was_running(outcome.ended_ns)]
+    reached = [note for note in undecided if note.loop not in steps or steps[note.loop].begun < 2]
+    if not running or outcome.stopped_by == "memory":
+        if reached and outcome.stopped_by == "time":
+            return Timing(range=(outcome.seconds, None), reason=open_reason(runner, reached[0]))
         return _stopped(runner, outcome, outcome.seconds, "No part of this run can be skipped, and it")
-    reached = [loop for loop in watched if steps[loop] > 1]
-    if not reached:
-        return Timing(range=(outcome.seconds, None), reason=open_reason(runner, undecided[0]))
-    loop = max(reached, key=lambda each: (loops[each].span[0], -steps[each]))
-    each_step = (outcome.ended_ns - outcome.report.output[2 * watched.index(loop) + 1]) / 1e9 / steps[loop]
-    is_bounded = loop in caps and all(note.loop == loop for note in undecided)
-    rest = (
-        (counted.load.total - counted.load.loop_work[loop]) / counted.load.loop_work[loop] * counted.load.counts[loop]
-    )
-    most = outcome.seconds + each_step * (caps[loop] - steps[loop] + rest) if is_bounded else None
-    progress = f" It made {steps[loop]:,} iterations, of {each_step:.3g} s each."
+    loop = min(running, key=lambda each: steps[each].begun)
+    made, each_step = steps[loop].begun - 1, steps[loop].seconds_each
+    most = outcome.seconds + each_step * (cap - made) if cap else None
     note = next(note for note in undecided if note.loop == loop)
+    progress = f" It made {made:,} iterations, of {each_step:.3g} s each."
     return Timing(range=(outcome.seconds, most), reason=open_reason(runner, note, progress))
+
+
+def _steps_to_cap(runner: Runner, counted: Counted, undecided: list[Note]) -> float | None:
+    """Where one capped loop is all that is open: the most work that the run can do, in steps of that loop."""
+    loop = undecided[0].loop if undecided else None
+    if not loop or any(note.loop != loop or not note.has_cap for note in undecided) or counted.load.entries(loop) != 1:
+        return None
+    capped = counted.again(runner, {loop: NO_LIMIT}, min(_CAP_SECONDS, runner.left / 10))
+    return capped.load.counts[loop] * capped.load.total / capped.load.loop_work[loop] if capped.succeeded else None
 
 
 def open_reason(runner: Runner, note: Note, progress: str = "") -> str:

@@ -140,7 +140,9 @@ void loopcast_sample_leave(uint64_t left) {
 
 /* Counts the steps of a loop that runs for real because the computation decides when it ends. */
 void loopcast_step(uint64_t site) {
-  if (!loopcast_output[2 * site]++) loopcast_output[2 * site + 1] = loopcast_now();
+  uint64_t *steps = loopcast_output + 3 * site; /* How many have begun, when the first did, and the last. */
+  steps[2] = loopcast_now();
+  if (!steps[0]++) steps[1] = steps[2];
 }
 
 __attribute__((destructor(102))) static void finish(void) {
