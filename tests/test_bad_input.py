@@ -28,6 +28,8 @@ CASES = {
     "crash in the arithmetic": ("a.c", main(WORK + "double *volatile p = 0; *p = x[9];"), 1, "crashed"),
     "rejected arguments": ("a.c", main('if (argc < 2) return puts("usage: a N"), 3;' + WORK), 1, "usage: a N"),
     "rejected with status 0": ("a.c", main('if (argc < 2) return puts("usage: a N"), 0;' + WORK), 1, "usage: a N"),
+    "rejected after set-up": ("a.c", main('double y[999]; for (int i = 0; i < 999; i++) y[i] = i / 3.0; if (!fopen("in", "r")) return puts("no input"), 0; n = 99;' + WORK), 1, "no input"),
+    "given no steps": ("a.c", main('n = atoi("many");' + WORK), 1, "without reaching its main loops"),
     "Fortran stop": ("a.f90", "real :: x(99)\nif (iargc() < 1) stop 'no size'\ndo i = 2, 99\nx(i) = x(i - 1) + 1\nend do\nend\n", 1, "no size"),
     "failure after the work": ("a.c", main(WORK + 'puts("lost"); return 4;'), 1, "status 4"),
     "waits on input": ("a.c", main('puts("size?"); scanf("%d", &n);' + WORK), 1, "--stdin"),

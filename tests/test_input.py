@@ -178,3 +178,21 @@ def test_edges_add_up_to_blocks(project):
         arriving[edge.function, edge.target] = arriving.get((edge.function, edge.target), 0) + edge.count
     assert all(arriving.get((row.function, row.block), 0) == row.count for row in result.blocks if row.block != "entry")
     assert loop_at(result, 38).iterations == 28 * 28 * 1000
+
+
+def test_the_cache_follows_optional_headers_and_flag_files(project):
+    source = project.write("main.c", SIZED)
+    project.write("size.h", '#if __has_include("local.h")\n#include "local.h"\n#else\n#define SIZE GIVEN\n#endif')
+    for size in (3, 4):
+        flags = project.write("flags", f"-DGIVEN={size} -save-temps")
+        assert loop_at(project.predict(source, cflags=(f"@{flags}",)), 3).iterations == size
+    project.write("local.h", "#define SIZE 5")
+    assert loop_at(project.predict(source, cflags=(f"@{flags}",)), 3).iterations == 5
+
+
+def test_fixed_form_continuation_a_module_folder_and_a_local_namelist(project):
+    main = "      use\n     1 sizes\n      namelist /in/ m\n      read (*, nml=in)\n      do i = 1, n * m\n      print *, i\n      end do\n      end\n"
+    files = [project.write("a.f", main), project.write("z.f90", "module sizes\ninteger :: n = 2\nend module\n")]
+    result = project.compare(files, fflags=("-J", str(project.folder)), stdin=project.write("in", "&in m = 4 /\n"))
+    assert (loop_at(result, 5).iterations, loop_at(result, 5).exact) == (8, True)
+    assert not list(project.folder.glob("*.mod"))

@@ -12,7 +12,9 @@ from conftest import assumed, loop_at
 
 HEAD = """#define _GNU_SOURCE
 #include <assert.h>
+#include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +82,12 @@ CHANGES = {
     "large file": 'FILE *f = fopen("large.bin", "r+"), *g = fopen("large.bin", "r"); assert(fgetc(f) == 76); fseek(f, 0, SEEK_SET);'
     "put(f); assert(fgetc(g) == 110);",
     "its own input": 'put(fopen("/dev/stdin", "w")); put(fopen("/dev/stdout", "w")); put(fopen("/dev/null", "w"));',
+    "rename a folder": 'assert(!rename("results", "results.old") && !mkdir("results", 0777) && access("results/kept.txt", F_OK));'
+    'put(fopen("results.old/kept.txt", "a")); assert(holds("results.old/kept.txt", "keptnew"));',
+    "list a folder": 'struct dirent **all; put(fopen("results/new.txt", "w")); assert(scandir("results", &all, 0, 0) == 4);'
+    'assert(holds("results/kept.txt", "kept") && !remove("results/kept.txt") && scandir("results", &all, 0, 0) == 3);',
+    "signals blocked": 'sigset_t all; sigfillset(&all); sigprocmask(SIG_BLOCK, &all, 0); signal(SIGSYS, SIG_DFL); put(fopen("old.txt", "w"));'
+    "sigprocmask(0, 0, &all); assert(sigismember(&all, SIGINT));",
     "other programs": 'system("touch made"); pclose(popen("touch made", "r")); execl("/bin/touch", "touch", "made", NULL);',
 }  # fmt: skip
 
@@ -139,7 +147,7 @@ def test_a_command_that_was_not_run_is_listed(project):
 
 
 def test_a_large_input_is_not_copied(lived_in):
-    body = 'int fd = open("large.bin", O_RDWR); char c; pread(fd, &c, 1, 1 << 20); usleep(100000);\nfor (; c; c--) puts("");'
+    body = 'rename("large.bin", "restart"); int fd = open("restart", O_RDWR); char c; pread(fd, &c, 1, 1 << 20); usleep(100000);\nfor (; c; c--) puts("");'
     source = lived_in.write("read.c", f"{HEAD}int main(void) {{ {body} }}")
     done = predict_harmlessly(lived_in, source, "--json", LOOPCAST_SCRATCH_BYTES="65536")
     assert [(row["iterations"], row["exact"]) for row in json.loads(done.stdout)["loops"]] == [(ord("L"), True)]

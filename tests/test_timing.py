@@ -183,3 +183,32 @@ def test_the_estimate_follows_a_trend_and_counts_warming_once():
     found = sampling.estimate(12.0, records, [marks])
     assert found.seconds == pytest.approx(2 + 5 + 1 + 1000 * 0.2 + 3 + 1000 * 0.3)
     assert found.finished == [True]
+
+
+def test_one_flat_loop_of_any_length(project):
+    source = project.write("flat.c", """
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(int argc, char **argv) {
+          double sum = 0;
+          for (long i = 0, n = atol(argv[1]), step = atol(argv[2]); i < n; i += step) sum += 1 / (1.0 + i);
+          printf("%g", sum);
+        }
+    """)  # fmt: skip
+    result = project.predict(source, 10**15, 2, time="sampled")
+    assert result.time_method == "sampled" and result.seconds > 1e4
+
+
+def test_snapshots_do_not_put_a_stop_file_in_doubt(project):
+    source = project.write("stop.c", """
+        #include <stdio.h>
+        static double u[100000];
+        int main(void) {
+          for (int step = 0; step < 20000 && !fopen("STOP", "r"); step++) {
+            for (int i = 1; i < 100000; i++) u[i] = u[i - 1] / 2 + 1;
+            if (step % 1000 == 0) { FILE *f = fopen("snapshot", "w"); fprintf(f, "%g", u[9]); fclose(f); }
+          }
+        }
+    """)  # fmt: skip
+    row = loop_at(project.predict(source, budget=2), 4)
+    assert (row.iterations, row.exact) == (20000, True)

@@ -54,6 +54,8 @@ def loop_place(debug: DebugInfo, loop: Loop) -> Place | None:
 
 def source_symbol(debug: DebugInfo, function: Function, place: Place | None) -> str:
     symbol = re.sub(r"\.unit\d+$", "", place.scope if place else function.symbol)
+    if (place.scope_name if place else symbol) == "_QQmain":
+        return "main"
     if place and not symbol.startswith("_Z"):
         return place.scope_name.lower() if debug.is_fortran(function) else place.scope_name
     return found[1] if (found := re.fullmatch(r"_Q\w*P([a-z_0-9]+)", symbol)) else symbol

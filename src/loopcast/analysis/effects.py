@@ -15,7 +15,7 @@ _MOST_LANES = 128
 _CONSOLE = frozenset({"@stdout", "@stderr", "@_ZSt4cout", "@_ZSt4cerr", "@_ZSt4clog"})
 _MAP_ANONYMOUS = 0x20
 _FORTRAN_CONSOLE = ("0", "6")
-STATEMENT: frozenset[Role] = frozenset({"begin", "begin input", "begin output", "item"})
+STATEMENT: frozenset[Role] = frozenset({"begin", "begin open", "begin input", "begin output", "item"})
 
 
 class Access(NamedTuple):
@@ -25,10 +25,17 @@ class Access(NamedTuple):
     writes: list[Region]
 
 
+def _may_redirect_console(call: Instruction) -> bool:
+    if call.args[0] == "@_FortranAioBeginOpenUnit":
+        return call.args[1] in _FORTRAN_CONSOLE or integer(call.args[1]) is None
+    return call.args[0].startswith(("@freopen", "@dup2")) or "5rdbufEP" in call.args[0]
+
+
 class Effects:
     def __init__(self, points_to: PointsTo) -> None:
         self._points_to = points_to
         self.objects = points_to.memory.objects
+        self._is_redirected = any(map(_may_redirect_console, points_to.behaviours))
         self._reads_errno = "@__errno_location" in points_to.module.functions
         # A mapped file and the file itself are the same bytes.
         self._mapped = {
@@ -105,26 +112,37 @@ class Effects:
             streams = points_to.of(call, call.args[1 + behaviour.stream])
             reads += [Region(pointer.target) for pointer in streams]
             writes += [points_to.object_at(call, behaviour.stream, pointer) for pointer in streams]
-            on_console = all(self.objects[pointer.target].name in _CONSOLE for pointer in streams)
+            on_console = not self._is_redirected and all(
+                self.objects[pointer.target].name in _CONSOLE for pointer in streams
+            )
+        names = self._hidden("@names")  # Which files exist, as against what they hold.
         match behaviour.role:
             case "unknown" | "parallel":
                 both += [Region(OUTSIDE.target), *map(self._hidden, ("@random", "@random48", "@errno"))]
                 both += [Region(pointer.target) for pointer in points_to.library_variables]
-                reads += [files]
+                reads += [files, names]
             case "input":
-                reads += [files]
+                reads += [files, names]
+                both += [self._hidden("@position")]  # Several streams may draw on one buffer or descriptor.
+            case "exists":
+                reads += [names]
             case "open":
-                reads += [files]
+                reads += [names]
                 mode = string_at(points_to.module, call.args[2]) if len(call.args) > 2 else None
-                writes += [] if mode in ("r", "rb") or "ifstream" in call.args[0] else [files]
+                writes += [] if mode in ("r", "rb") or "ifstream" in call.args[0] else [files, names]
             case "output" | "close" if not on_console:
                 writes += [files]
             case "command":
+                writes += [files, names]
+            case "begin open":
+                both += [names]
                 writes += [files]
-            case "begin output" if call.args[1] not in _FORTRAN_CONSOLE:
-                both += [self._hidden("@units"), files]
             case "begin input":
-                both += [self._hidden("@units"), files]
+                reads += [names]
+                both += [files]
+            case "begin output" if self._is_redirected or call.args[1] not in _FORTRAN_CONSOLE:
+                reads += [names]
+                both += [files]
         moved = Access(*(points_to.described(call, memories) for memories in behaviour.moves))
         return [Access(reads + both, writes + both), *([moved] if moved.writes else [])]
 

@@ -3,12 +3,13 @@
 import fnmatch
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
 
-from loopcast.ir.model import Instruction
+from loopcast.ir.constants import string_at
+from loopcast.ir.model import Instruction, Module
 from loopcast.ir.syntax import plain
 
 Role = Literal[
@@ -19,13 +20,13 @@ Role = Literal[
     "allocate", "map", "free",
     "exit", "stop", "fail", "throw", "jump", "landing",  # `stop` ends with a message and status 0.
     "clock", "alarm", "entropy",  # A real run would get other values.
-    "open", "close", "input", "output",
-    "begin", "begin input", "begin output", "item",  # Parts of one Fortran I/O statement.
+    "open", "close", "exists", "input", "output",
+    "begin", "begin open", "begin input", "begin output", "item",  # Parts of one Fortran I/O statement.
     "command", "parallel",
 ]  # fmt: skip
 LEAVING: frozenset[Role] = frozenset({"exit", "stop", "fail", "throw", "jump"})
 
-_MEMORY = re.compile(r"(\d+|new|own|@\w+)(\+?)([*^!]*)(~?)(?::(\S+))?")
+_MEMORY = re.compile(r"(\d+|new|own|table|@\w+)(\+?)([*^!]*)(~?)(?::(\S+))?")
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,14 @@ def behaviour_of(symbol: str) -> Behaviour:
     if index == len(entries):
         return UNKNOWN
     entry = entries[index]
+    writes = _memories(entry.get("writes", ""))
+    # To write behind a pointer, it must read the pointer.
+    followed = [replace(each, follow="") for each in writes if each.follow]
+    followed += [each for each in writes if each.follow == "*"]
     return Behaviour(
         entry.get("role", "plain"),
-        _memories(entry.get("reads", "0+")),
-        _memories(entry.get("writes", "")),
+        (*_memories(entry.get("reads", "0+")), *followed),
+        writes,
         _pair(entry.get("moves", ""), "->"),
         _memories(entry.get("returns", "")),
         tuple(_pair(store, "<-") for store in entry.get("stores", ())),
@@ -105,8 +110,14 @@ def behaviour_of(symbol: str) -> Behaviour:
         entry.get("stream"),
         entry.get("calls"),
         entry.get("later", False),
-        entry.get("throws", False),
+        bool(re.search(entry.get("throws", "$^"), name)),
     )
+
+
+def behaviour_of_call(module: Module, call: Instruction, symbol: str) -> Behaviour:
+    """As the table says, unless a format makes `printf` write through an argument."""
+    formats = (string_at(module, value) or "" for value in call.args[1:]) if "printf" in symbol else ()
+    return UNKNOWN if any(re.search(r"%[hlzjt]*n", text) for text in formats) else behaviour_of(symbol)
 
 
 def behaviour_of_assembly(call: Instruction) -> Behaviour:

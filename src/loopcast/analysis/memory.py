@@ -75,7 +75,7 @@ class Memory:
 
     def load(self, regions: Iterable[Region], reader: Instruction) -> set[Pointer]:
         found: set[Pointer] = set()
-        for region in regions:
+        for region in set(regions):
             source = self.objects[region.target]
             source.readers[reader] = None
             if source.escaped:

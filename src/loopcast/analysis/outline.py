@@ -41,7 +41,7 @@ class LoopFacts:
     holds_loops: bool
     constant: bool
     computes: bool
-    guessed_work: float  # Of all its runs, were every unknown trip count large.
+    depth: int  # In long loops, those of its callers included.
     span: tuple[int, int]
 
 
@@ -155,7 +155,7 @@ def _loops(graph: Dependence, debug: DebugInfo) -> dict[Key, LoopFacts]:
             key_of(loop.parent.header) if loop.parent else None, graph.calls.holds_loops(loop),
             induction.rough_trips() is not None,
             any(is_real(each.type) and each.op[0] == "f" for block in inside for each in block.instructions),
-            max(100.0 ** min(graph.calls.depth[block], 20) for block in inside), graph.calls.span[header.terminator],
+            graph.calls.depth[header], graph.calls.span[header.terminator],
         )  # fmt: skip
     return loops
 

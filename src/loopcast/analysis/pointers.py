@@ -200,7 +200,7 @@ class PointsTo:
         elif op == "landingpad":
             found = self.memory.load([Region(self.symbol("@thrown").target)], instruction)
         else:
-            found = self._all(instruction, args) | ({OUTSIDE} if op == "inttoptr" else _NONE)
+            found = self._all(instruction, args)
         if op == "ret" or (instruction.name and not is_real(instruction.type)):
             loop = self.flows[function].loop_of.get(instruction.block) if op == "phi" else None
             self._add(function, instruction.name, found, cyclic=bool(loop and loop.header is instruction.block))
@@ -230,7 +230,9 @@ class PointsTo:
                 if callee.is_defined:
                     found |= self._enter(call, callee)
                 else:
-                    found |= self._library_call(call, library.behaviour_of(callee.name))
+                    found |= self._library_call(call, library.behaviour_of_call(self.module, call, callee.name))
+            elif target.name in ("@thrown", "table") and call.type == "ptr" and len(call.args) == 2:
+                found |= self._library_call(call, library.behaviour_of("@_ZNKSt9exception4whatEv"))
             elif pointer == OUTSIDE or not (target.site or target.type or target.name == "arguments"):
                 found |= self._library_call(call, library.UNKNOWN)
         return found
@@ -256,7 +258,7 @@ class PointsTo:
         arguments = call.args[1:]
         if behaviour.role in ("unknown", "parallel"):
             self.memory.escape(self._all(call, arguments))
-            return {OUTSIDE} if "ptr" in call.type else _NONE
+            return {OUTSIDE} if "ptr" in call.type or "i64" in call.type else _NONE
         if behaviour.role == "copy":
             self.memory.copy(self.of(call, arguments[0]), self.of(call, arguments[1]), integer(arguments[2]), call)
         for places, sources in behaviour.stores:
@@ -282,13 +284,19 @@ class PointsTo:
                     bound = size if memory.size.isdigit() and memory.follow == "*" else None
                     for each in self._follow(call, {pointer}, size, memory.follow, bound):
                         yield each, bound
+                elif memory.anywhere:
+                    yield (pointer.narrowed(size) if size else pointer).anywhere(), None
                 else:
-                    yield (pointer.anywhere(), None) if memory.anywhere else (pointer, size)
+                    yield pointer, size
 
     def _bases(self, call: Instruction, memory: library.Memory) -> Iterator[tuple[Pointer, int | None]]:
         if memory.base == "new":
             is_varargs = self.behaviours[call][0].role == "varargs"
             yield self._extra_arguments(call.function) if is_varargs else self.memory.made_by(call), None
+        elif memory.base == "table":
+            table = self.memory.opaque("table")
+            self.memory.objects[table.target].constant = True
+            yield table, None
         elif memory.base == "own":
             yield self.memory.opaque(call.args[0]), None
         elif memory.base[0] == "@":

@@ -31,6 +31,7 @@ class Skeleton:
     callees: list[Function]
     kept: set[Node]
     work: dict[Block, float]
+    only_counts: bool  # It writes nothing and calls none of the program's functions.
 
 
 class Skeletons:
@@ -95,8 +96,9 @@ class Skeletons:
                 return subject in blocks or subject in callees or subject in parameters
             return True
 
+        counters = graph.calls.inductions[loop].counters
         roots: list[Node] = [each for each in exits if each in piece.kept]
-        roots += [phi for phi in loop.header.phis if phi in piece.kept or phi in graph.calls.inductions[loop].counters]
+        roots += [phi for phi in loop.header.phis if phi in piece.kept or phi in counters]
         for block, to in flow.exits(loop):
             for phi in to.phis if not is_failure(to) else ():
                 if phi in piece.kept or (phi in self._state and (self._strict or not is_real(phi.type))):
@@ -114,10 +116,21 @@ class Skeletons:
                 roots += [each.block, ("entered", each.function), *[each] * (each in piece.kept)]
         kept = reachable(filter(inside, roots), lambda node: filter(inside, graph.needs.get(node, ())))
         work = {block: sum(self._work(each, kept) for each in block.instructions) for block in iteration.blocks}
-        if not any(each in kept and each in graph.effects.accesses for each in iteration.instructions):
-            # Only counters are left, and the optimiser adds those up in one step.
-            work |= {block: 0.0 for block in loop.blocks if flow.loop_of[block] is loop and work[block] < 1}
-        return Skeleton(loop, iteration.callees, kept, work)
+        only_counts = not any(
+            each in kept and (graph.effects.writes(each) or each.function is not loop.header.function)
+            for each in iteration.instructions
+        ) and not any(("entered", callee) in kept for callee in callees)
+        if (
+            only_counts
+            and not any(
+                each in kept and each.op in ("load", "call")
+                for each in loop.instructions()
+                if each.block is not loop.header
+            )
+            and all(phi in counters for phi in loop.header.phis if phi in kept)
+        ):
+            work = dict.fromkeys(work, 0.0)  # Such a skeleton leaps over its iterations.
+        return Skeleton(loop, iteration.callees, kept, work, only_counts)
 
     def _work(self, instruction: Instruction, kept: set[Node]) -> float:
         only_shapes = "assign" in self._graph.effects.roles(instruction) and ("moved", instruction, 1) not in kept

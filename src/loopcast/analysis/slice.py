@@ -145,7 +145,7 @@ class Slice:
         for loop, induction in graph.calls.inductions.items():
             costly |= {phi: depths[loop.header] for phi in loop.header.phis if phi not in induction.counters}
         for each, accesses in graph.effects.accesses.items():
-            is_input = graph.effects.roles(each) & {"input", "open", "begin input", "item"}
+            is_input = graph.effects.roles(each) & {"input", "open", "exists", "begin open", "begin input", "item"}
             for index, access in enumerate(accesses if not is_input else ()):
                 if any(region.stride or not graph.objects[region.target].frame for region in access.writes):
                     costly[access_node(each, index)] = depths[each.block]

@@ -3,7 +3,9 @@
 import importlib.util
 import platform
 import re
+import shlex
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -21,7 +23,20 @@ _SUFFIXES: dict[Language, str] = {
 }
 _LEVELS = {"": 1, "0": 0, "1": 1, "g": 1, "2": 2, "s": 2, "z": 2, "3": 3, "fast": 3}
 _LINK_FLAG = re.compile(r"-l.|-L.|-Wl,|-pthread$|-ffast-math$|-Ofast$|-funsafe-math-optimizations$")
+_MODULE_FOLDER = re.compile(r"(?:-J|-module-dir)=?(.*)")
+_NOT_FOR_COMPILING = re.compile(r"-l|-L|-Wl,|--?save-temps|-MM?D$|-MP$|-ftime-trace|-fsave-optimization-record")
 FLANG_NAMES = ("flang-22", "flang", "flang-new", "flang-21", "flang-20")
+
+
+def _expanded(flags: Iterable[str]) -> list[str]:
+    """With each `@file` replaced by the flags in it, which the cache must see."""
+    words = []
+    for flag in flags:
+        try:
+            words += _expanded(shlex.split(Path(flag[1:]).read_text())) if flag.startswith("@") else [flag]
+        except (OSError, ValueError, RecursionError) as error:
+            raise InputError(f"The flags in {flag[1:]} cannot be read: {error}") from error
+    return words
 
 
 def language_of(path: Path) -> Language:
@@ -62,12 +77,18 @@ class Build:
         return list(dict.fromkeys(path.absolute() for path in self.files if language_of(path) in languages))
 
     def flags(self, language: Language) -> list[str]:
-        common = [f"-O{self.optimisation}", *(f"-I{folder.absolute()}" for folder in self.includes)]
-        common += [f"-D{define}" for define in self.defines]
-        own = self.fflags if language == "fortran" else self.cflags
-        # One --cflags serves both C and C++, and each refuses the other's standard.
-        foreign = [flag for flag in own if flag.startswith("-std=") and ("++" in flag) != (language == "c++")]
-        return common + [flag for flag in own if flag not in foreign and not flag.startswith(("-l", "-L", "-Wl,"))]
+        flags = [f"-O{self.optimisation}", *(f"-I{folder.absolute()}" for folder in self.includes)]
+        flags += [f"-D{define}" for define in self.defines]
+        words = iter(_expanded(self.fflags if language == "fortran" else self.cflags))
+        for flag in words:
+            if modules := _MODULE_FOLDER.fullmatch(flag):  # Modules are read from there, and written to the cache.
+                flags.append(f"-I{Path(modules[1] or next(words, '.')).absolute()}")
+            elif flag in ("-o", "-MF", "-MT"):
+                next(words, None)
+            # One --cflags serves both C and C++, and each refuses the other's standard.
+            elif not _NOT_FOR_COMPILING.match(flag) and (flag[:5] != "-std=" or ("++" in flag) == (language == "c++")):
+                flags.append(flag)
+        return flags
 
     def level(self, language: Language) -> int:
         last = [flag for flag in self.flags(language) if re.fullmatch(r"-O(\w|fast)?", flag)][-1]
@@ -75,7 +96,9 @@ class Build:
 
     def link_flags(self) -> list[str]:
         flags = [str(path) for path in self.of("binary")]
-        flags += [flag for flag in (f"-O{self.optimisation}", *self.cflags, *self.fflags) if _LINK_FLAG.match(flag)]
+        flags += [
+            flag for flag in _expanded((f"-O{self.optimisation}", *self.cflags, *self.fflags)) if _LINK_FLAG.match(flag)
+        ]
         for folder in self.library_folders:
             flags += [f"-L{folder.absolute()}", "-Xlinker", "-rpath", "-Xlinker", str(folder.absolute())]
         return flags + [f"-l{library}" for library in self.libraries]

@@ -15,7 +15,8 @@ _MODULE = re.compile(_START + r"module[ \t]+(\w+)[ \t]*(?=$|;)", _FLAGS)
 _SUBMODULE = re.compile(_START + r"submodule[ \t]*\([ \t]*(\w+)[ \t]*(?::[ \t]*(\w+)[ \t]*)?\)[ \t]*(\w+)", _FLAGS)
 _USE = re.compile(_START + r"use\b[ \t]*(?:,[ \t]*non_intrinsic[ \t]*)?(?:::)?[ \t]*(\w+)", _FLAGS)
 _COMMENT = re.compile(r"!.*")
-_CONTINUATION = re.compile(r"&\s*\n\s*&?|\n {5}[^\s\w#]")
+_FREE_CONTINUATION = re.compile(r"&\s*\n\s*&?")
+_FIXED_CONTINUATION = re.compile(r"\n(?: {5}[^\s0]|\t[1-9])")
 
 
 @dataclass
@@ -38,7 +39,9 @@ def scan(path: Path, folders: list[Path]) -> Source:
             candidates = {folder / name for folder in (current.parent, path.parent, *folders)} - source.looked_at
             source.looked_at |= candidates
             pending += [candidate for candidate in candidates if candidate.is_file()]
-        text = _CONTINUATION.sub(" ", _COMMENT.sub("", text)).lower()
+        text = _COMMENT.sub("", text).lower()
+        # Flags can give any suffix either form, so it is read as both.
+        text = "\n".join(form.sub(" ", text) for form in (_FREE_CONTINUATION, _FIXED_CONTINUATION))
         source.defines.update(_MODULE.findall(text))
         source.uses.update(_USE.findall(text))
         for ancestor, parent, name in _SUBMODULE.findall(text):

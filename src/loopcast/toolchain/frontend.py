@@ -20,6 +20,8 @@ _CLANG_IR = (
 _FLANG_IR = "-g -emit-llvm -mllvm -opt-bisect-limit=0"
 _SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _FOLDER_FLAG = re.compile(r"(-I|-isystem|-iquote|-idirafter)(.*)")
+_HAS_INCLUDE = re.compile(rb'__has_include\w*\s*\(\s*["<]([^">]+)')
+_SYSTEM = ("/usr/include", "/usr/local/include")
 _PARALLEL = re.compile(r"'(?:mpi|mpif|omp|omp_lib)\.h'|'(?:mpi|mpi_f08|omp_lib)(?:\.mod)?'")
 PARALLEL_REFUSAL = "loopcast predicts serial programs only: threads, OpenMP and MPI are not supported yet."
 
@@ -79,6 +81,10 @@ class _Frontend:
             message = "\n".join(line for line in done.stderr.splitlines() if not line.startswith("BISECT"))
             hint = f"\n{PARALLEL_REFUSAL}" if _PARALLEL.search(message) else ""
             raise InputError(f"{source} does not compile:\n{message.strip()}{hint}")
+        if not (folder / "unit").exists():
+            raise InputError(
+                f"{command[0]} made nothing of {source}. Check that it is a clang or flang, and its flags."
+            )
 
     def clang(self, source: Path) -> Path:
         command, key = self.command(source, _CLANG_IR)
@@ -129,7 +135,10 @@ def _read_dependencies(rules: Path) -> list[Path]:
 
 
 def _with_rivals(headers: list[Path], folders: list[Path]) -> list[str]:
-    """The headers, and each place where a new file of the same name would be found before one of them."""
-    own = [header.parent for header in headers if any(header.is_relative_to(folder) for folder in folders)]
+    """The headers, and each place where a new file would be found before one of them, or by `__has_include`."""
+    own = [header for header in headers if any(header.is_relative_to(folder) for folder in folders)]
     names = {"/".join(header.parts[-depth:]) for header in headers for depth in (1, 2, 3) if depth < len(header.parts)}
-    return sorted({*map(str, headers), *(f"{folder}/{name}" for folder in {*folders, *own} for name in names)})
+    tested = {os.fsdecode(name) for header in own for name in _HAS_INCLUDE.findall(header.read_bytes())}
+    places = {*folders, *(header.parent for header in own)}
+    rivals = [f"{folder}/{name}" for folder in places for name in names | tested]
+    return sorted({*map(str, headers), *rivals, *(f"{folder}/{name}" for folder in _SYSTEM for name in tested)})

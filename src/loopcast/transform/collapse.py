@@ -10,13 +10,14 @@ Callees need no change, so nests collapse across calls. Weights saturate; they n
 
 from collections.abc import Callable, Container
 
+from loopcast.analysis.dependence import Node
 from loopcast.analysis.facts import Facts
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.iteration import Iteration
-from loopcast.ir.model import Block, Instruction
+from loopcast.ir.model import Block, Function, Instruction
 from loopcast.ir.types import bits
-from loopcast.transform.edit import at_end, at_start, code, declare
-from loopcast.transform.slopes import HELPERS, Irregular, Slopes
+from loopcast.transform.edit import at_end, at_start, code, declare, split_edge
+from loopcast.transform.slopes import HELPERS, Irregular, Slope, Slopes
 
 WEIGHT = "@loopcast.weight"
 _WEIGH = f"""
@@ -65,18 +66,59 @@ def collapse(facts: Facts, instrument: Callable[[], None], spared: Container[Loo
     counters = [[phi for phi in each.loop.header.phis if phi.name in each.slope] for each in plans]
     instrument()
     for slopes in plans:
-        _insert_rooms(slopes)
+        _insert_rooms(slopes, slopes.loop.header.function)
     for number, (slopes, phis) in enumerate(zip(plans, counters, strict=True)):
         _jump(slopes, phis, number)
     declare(facts.module, HELPERS + _WEIGH)
     return [slopes.loop.header for slopes in plans]
 
 
-def _insert_rooms(slopes: Slopes) -> None:
-    for instruction, lines in slopes.after.items():
-        if lines:
-            block = instruction.block
-            block.insert(block.instructions.index(instruction) + 1, code(*lines))
+def leap(function: Function, facts: Facts, loop: Loop, kept: set[Node], left: str) -> None:
+    """Has a skeleton of counters alone skip its like iterations at once, up to as many as `left` points to."""
+    slopes = Slopes(facts, loop, left + ".leap")
+    try:
+        slopes.follow(set(), kept)
+    except Irregular:
+        return
+    header, prefix = function.blocks[loop.header.name], slopes.prefix
+    if (
+        slopes.measured
+        or loop.latches[0].name not in function.blocks
+        or any(phi.name not in slopes.slope for phi in header.phis)
+    ):
+        return
+    _insert_rooms(slopes, function)
+    at_start(header, code(f"store i64 -1, ptr {prefix}.room"))
+    back = split_edge(function.blocks[loop.latches[0].name], header.name, ".leap")
+    lines = [
+        f"{prefix}.found = load i64, ptr {prefix}.room",
+        f"{prefix}.had = load i64, ptr {left}",
+        f"{prefix}.most = sub i64 {prefix}.had, 1",
+        f"{prefix}.jump = call i64 @llvm.umin.i64(i64 {prefix}.found, i64 {prefix}.most)",
+        f"{prefix}.has = sub i64 {prefix}.had, {prefix}.jump",
+        f"store i64 {prefix}.has, ptr {left}",
+    ]
+    for number, phi in enumerate(header.phis):
+        index, name = phi.labels.index(back.name), f"{prefix}.counter{number}"
+        lines += _advance(phi.type, name, phi.args[index], slopes.slope[phi.name], prefix, name)
+        phi.args[index] = name
+    at_end(back, code(*lines))
+
+
+def _advance(type_: str, result: str, start: str, slope: Slope, prefix: str, stem: str) -> list[str]:
+    whole = f"i{bits(type_)}"
+    moved = f"getelementptr i8, ptr {start}, i64" if type_ == "ptr" else f"add {type_} {start},"
+    return [
+        f"{stem}.jump = {'bitcast' if whole == 'i64' else 'trunc'} i64 {prefix}.jump to {whole}",
+        f"{stem}.ahead = mul {whole} {stem}.jump, {slope}",
+        f"{result} = {moved} {stem}.ahead",
+    ]
+
+
+def _insert_rooms(slopes: Slopes, function: Function) -> None:
+    for block in (function.blocks[each.name] for each in slopes.loop.blocks if each.name in function.blocks):
+        for index in reversed(range(len(block.instructions))):
+            block.insert(index + 1, code(*slopes.after.get(block.instructions[index].name, ())))
 
 
 def _jump(slopes: Slopes, counters: list[Instruction], number: int) -> None:
@@ -85,7 +127,7 @@ def _jump(slopes: Slopes, counters: list[Instruction], number: int) -> None:
     header.function.entry.insert(0, code(f"{prefix}.room = alloca i64"))
     at_end(entrance, code(f"{prefix}.outer = load i64, ptr {WEIGHT}", f"store i64 0, ptr {prefix}.room"))
     # A step that is not a constant is measured on one iteration, so the first finds no room.
-    first_room = 0 if any(isinstance(slopes.slope[phi.name], str) for phi in counters) else -1
+    first_room = 0 if slopes.measured else -1
     phis = [f"{prefix}.open = phi i64 [ {first_room}, {entrance.name} ], [ -1, {latch.name} ]"]
     lines = [
         f"{prefix}.found = load i64, ptr {prefix}.room",
@@ -99,7 +141,7 @@ def _jump(slopes: Slopes, counters: list[Instruction], number: int) -> None:
             slopes.slope[phi.name],
             f"{prefix}.counter{index}",
         )
-        if isinstance(slope, str):
+        if name in slopes.measured:
             ends = [loop.next(phi), name]
             if phi.type == "ptr":
                 at_end(
@@ -110,13 +152,7 @@ def _jump(slopes: Slopes, counters: list[Instruction], number: int) -> None:
             at_end(latch, code(f"{own}.step = sub {type_} {ends[0]}, {ends[1]}"))
             phis.append(f"{slope} = phi {type_} [ 0, {entrance.name} ], [ {own}.step, {latch.name} ]")
         phi.name = own
-        lines += [
-            f"{own}.jump = {'bitcast' if type_ == 'i64' else 'trunc'} i64 {prefix}.jump to {type_}",
-            f"{own}.ahead = mul {type_} {own}.jump, {slope}",
-            f"{name} = getelementptr i8, ptr {own}, i64 {own}.ahead"
-            if phi.type == "ptr"
-            else f"{name} = add {type_} {own}, {own}.ahead",
-        ]
+        lines += _advance(phi.type, name, own, slope, prefix, own)
     header.insert(0, code(*phis))
     # An edge into the header that is counted there belongs to the iteration before.
     counted = [index for index, each in enumerate(header.instructions) if each.name.startswith("%loopcast.arrived")]

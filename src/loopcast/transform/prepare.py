@@ -25,6 +25,7 @@ from loopcast.transform.edit import (
 
 def prepare(module: Module, *, optimised: bool) -> None:
     _resolve_aliases(module)
+    _give_main_a_status(module.functions["@main"])
     debug = DebugInfo(module)
     for function in module.defined():
         remove_unreachable(function)
@@ -39,6 +40,15 @@ def prepare(module: Module, *, optimised: bool) -> None:
             if block.terminator.op == "br":
                 _split_test(flow, block, to)
         remove_unreachable(function)
+
+
+def _give_main_a_status(main: Function) -> None:
+    """Otherwise `void main` ends with whatever a register holds."""
+    if main.type == "void":
+        main.type = "i32"
+        for block in main.blocks.values():
+            if block.terminator.op == "ret":
+                set_terminator(block, "ret i32 0")
 
 
 def _resolve_aliases(module: Module) -> None:

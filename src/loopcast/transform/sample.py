@@ -9,6 +9,7 @@ from loopcast.analysis.slice import Slice
 from loopcast.ir.model import CALLS, Block, Function, Instruction, Module
 from loopcast.ir.syntax import suffixed
 from loopcast.transform import shrink
+from loopcast.transform.collapse import leap
 from loopcast.transform.edit import (
     at_end,
     at_start,
@@ -18,7 +19,8 @@ from loopcast.transform.edit import (
     set_terminator,
     split_edge,
 )  # fmt: skip
-from loopcast.transform.splice import splice
+from loopcast.transform.slopes import HELPERS
+from loopcast.transform.splice import passes_left, splice
 
 _RUNTIME = """
 @loopcast_has_skipped = external global i8
@@ -55,9 +57,12 @@ def sampler(module: Module, piece: Slice, skeletons: list[Skeleton], settled: li
             copy.name, copy.linkage = suffixed(callee.name, suffix), "linkonce_odr"
             copy.suffix = f"{shrink.target_attributes(module, copy)}{_personality(copy)}"
             module.functions[copy.name] = copy
-        function = skeleton.loop.header.function
-        splice(module.functions[function.name], _skeleton_of(piece, skeleton, function, suffix), skeleton.loop, number)
-    declare(module, f"{_RUNTIME}{shrink.RUNTIME}@loopcast_limit_count = constant i64 {len(sites)}\n")
+        loop, function = skeleton.loop, skeleton.loop.header.function
+        bare = _skeleton_of(piece, skeleton, function, suffix)
+        if skeleton.only_counts:
+            leap(bare, graph, loop, skeleton.kept, passes_left(number))
+        splice(module.functions[function.name], bare, loop, number)
+    declare(module, f"{_RUNTIME}{HELPERS}{shrink.RUNTIME}@loopcast_limit_count = constant i64 {len(sites)}\n")
 
 
 def _personality(function: Function) -> str:

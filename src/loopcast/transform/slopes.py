@@ -7,6 +7,7 @@ about overflow. If every branch is the same, the least room is the number of ite
 """
 
 import enum
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from loopcast.analysis.addressing import index_steps
@@ -22,7 +23,7 @@ _SHORTEST_PERIOD = 8  # A pattern that repeats sooner is cheaper to walk through
 
 # Both work on unsigned 64-bit values with signed slopes.
 HELPERS = """
-define internal i64 @loopcast.within(i64 %x, i64 %slope, i64 %low, i64 %high) alwaysinline {
+define linkonce_odr i64 @loopcast.within(i64 %x, i64 %slope, i64 %low, i64 %high) alwaysinline {
 entry:
   %still = icmp eq i64 %slope, 0
   br i1 %still, label %ever, label %moving
@@ -38,7 +39,7 @@ moving:
 ever:
   ret i64 -1
 }
-define internal i64 @loopcast.ordered(i64 %x, i64 %dx, i64 %y, i64 %dy) alwaysinline {
+define linkonce_odr i64 @loopcast.ordered(i64 %x, i64 %dx, i64 %y, i64 %dy) alwaysinline {
 entry:
   %less = icmp ult i64 %x, %y
   %lower = select i1 %less, i64 %dx, i64 %dy
@@ -84,24 +85,25 @@ class Slopes:
     prefix: str  # For the names of new values. `prefix.room` is where the least room is kept.
     change: dict[str, Change] = field(default_factory=dict)
     slope: dict[str, Slope] = field(default_factory=dict)
-    after: dict[Instruction, list[str]] = field(default_factory=dict)  # Code to put behind each instruction.
+    after: dict[str, list[str]] = field(default_factory=dict)  # Code to put behind each value.
+    measured: set[str] = field(default_factory=set)  # Counters whose slope only an iteration can tell.
     _lines: list[str] = field(default_factory=list)
     _count: int = 0
 
-    def follow(self, fed_back: set[Instruction]) -> None:
-        """Raises `Irregular` unless the room can be known."""
+    def follow(self, fed_back: set[Instruction], only: Container[object] | None = None) -> None:
+        """Raises `Irregular` unless the room can be known. With `only`, other instructions are taken to be gone."""
         loop = self.loop
         counters = self.facts.calls.inductions[loop].counters
-        for phi in loop.header.phis:
+        phis = [phi for phi in loop.header.phis if only is None or phi in only]
+        for phi in phis:
             if loop.next(phi) != phi.name:
                 self.change[phi.name] = Change.SLOPES if phi in counters and bits(phi.type) <= 64 else Change.STALE
             if self.change.get(phi.name) == Change.SLOPES:
                 step = self._constant_step(counters[phi])
-                self.slope[phi.name] = self._name() if step is None else step
-        own = set(loop.header.phis)
-        body = [each for each in loop.instructions() if each not in own]
+                self.slope[phi.name] = self._given_step(phi, counters[phi]) if step is None else step
+        body = [each for each in loop.instructions() if each not in phis and (only is None or each in only)]
         for instruction in body:
-            self._lines = self.after[instruction] = []
+            self._lines = self.after[instruction.name] = []
             self._visit(instruction)
         for instruction in body:
             if instruction.op == "phi" and self._worst(instruction.args) > self._of(instruction.name):
@@ -110,10 +112,18 @@ class Slopes:
                 raise Irregular
             if instruction in fed_back and self._worst(instruction.args):
                 raise Irregular
-        for phi in loop.header.phis:
+        for phi in phis:
             expected = Change.SLOPES if phi.name in self.slope else Change.VARIES
             if self._of(loop.next(phi)) > expected or (phi.name in self.slope and self._has_sloping_step(phi)):
                 raise Irregular
+
+    def _given_step(self, phi: Instruction, steps: list[Instruction]) -> str:
+        step = next(arg for arg in steps[0].args if not self._is_carried(arg, self.loop))
+        made = self.facts.flows[phi.function].instruction(step)
+        if len(steps) == 1 and steps[0].op == "add" and not (made and made.block in self.loop.members):
+            return step
+        self.measured.add(phi.name)
+        return self._name()
 
     def _has_sloping_step(self, phi: Instruction) -> bool:
         inner = self.facts.flows[phi.function].loop_of[phi.block]

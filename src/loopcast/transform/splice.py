@@ -7,6 +7,7 @@ ask:    n = next stretch of passes, from the runtime
 
 from loopcast.analysis.control import is_failure
 from loopcast.analysis.flow import Loop
+from loopcast.analysis.graphs import reachable
 from loopcast.ir.model import Block, Function
 from loopcast.ir.syntax import suffixed
 from loopcast.transform.edit import (
@@ -19,6 +20,10 @@ from loopcast.transform.edit import (
     set_terminator,
     split_edge,
 )
+
+
+def passes_left(number: int) -> str:
+    return f"%loopcast.sampled{number}.left"
 
 
 def splice(function: Function, bare: Function, loop: Loop, number: int) -> None:
@@ -37,7 +42,7 @@ def splice(function: Function, bare: Function, loop: Loop, number: int) -> None:
         asked | {value: asked[name] for name, value in nexts.items() if value not in asked},
     )
 
-    function.entry.insert(0, code(f"{prefix}.left = alloca i64"))
+    function.entry.insert(0, code(f"{prefix}.left = alloca i64", f"{prefix}.left.leap.room = alloca i64"))
     at_end(entrance, code(f"{prefix}.first = call i64 @loopcast_sample_enter(i64 {number})"))
     ask = new_block(
         function,
@@ -58,10 +63,12 @@ def splice(function: Function, bare: Function, loop: Loop, number: int) -> None:
         for phi in head.phis:
             index = phi.labels.index(entrance.name)
             phi.args[index], phi.labels[index] = starts[phi.name], ask.name
-        if latch := version.get(loop.latches[0].name, loop.latches[0].name if version is same else None):
-            again = _count_down(function.blocks[latch], head, ask, prefix)
-            for phi, (name, value) in zip(ask.phis[1:], nexts.items(), strict=True):
-                add_incoming(phi, version.get(value, value) if name in version else phi.name, again.name)
+        latches = [block for block in function.blocks.values() if head.name in block.terminator.labels]
+        for latch in (block for block in latches if block is not ask):
+            carried = {starts[phi.name]: phi.args[phi.labels.index(latch.name)] for phi in head.phis}
+            again = _count_down(latch, head, ask, prefix)
+            for phi in ask.phis[1:]:
+                add_incoming(phi, carried.get(phi.name, phi.name), again.name)
     for index, to in enumerate(exits):
         left = f"{prefix}.unused{index}"
         at_start(to, code(f"{left} = load i64, ptr {prefix}.left", f"call void @loopcast_sample_leave(i64 {left})"))
@@ -79,8 +86,9 @@ def _add_skeleton(
 
     What it does not compute leaves the loop with its `stale` value, from when the real loop last ran, or as zero.
     """
-    wanted = [*loop.blocks, *filter(is_failure, _exits(loop))]
-    blocks = [bare.blocks[block.name] for block in wanted if block.name in bare.blocks]
+    start, outside = loop.header.name, {to.name for to in exits}
+    inside = reachable([start], lambda name: bare.blocks[name].terminator.labels, outside)
+    blocks = [block for name, block in bare.blocks.items() if name in inside]
     names = {block.name: suffixed(block.name, suffix) for block in blocks}
     names |= {each.name: suffixed(each.name, suffix) for block in blocks for each in block.instructions if each.name}
     real = {each.name for block in loop.blocks for each in function.blocks[block.name].instructions}

@@ -19,7 +19,7 @@ from loopcast.workflows.runner import Runner, ending, failure, require_success
 from loopcast.workflows.timing import Timing
 
 _DIAGNOSIS_SECONDS = 5.0
-_TRIVIAL_WORK = 1e6
+_SET_UP_WORK = 1e9
 _SLOWDOWN_WITH_COUNTERS = 2.0
 _CUTS = (*GUESSES, "skip", "stop", "error", "dropped")  # A real run settles these.
 
@@ -62,13 +62,28 @@ def _require_use(counted: Counted, given: dict[tuple[str, int, int], assume.Assu
         raise InputError(f"--assume {unused[0]}: that loop does not depend on the computation. Leave the option out.")
 
 
+def _missed_main_loops(counted: Counted) -> bool:
+    """Whether the run ended without its deepest arithmetic, and did little but what comes before that."""
+    loops, load = counted.outline.loops, counted.load
+    working = [key for key, loop in loops.items() if loop.computes] or list(loops)
+    if not working or load.total > _SET_UP_WORK:
+        return False
+    deepest = max(loops[key].depth for key in working)
+    main = [key for key in working if loops[key].depth == deepest]
+    ran = [key for key in working if load.counts[loops[key].body]]
+    if not ran:
+        return not any(load.entries(key) for key in main) or deepest > 1
+    begins = min(loops[key].span[0] for key in main)
+    had_no_steps = any(load.entries(key) for key in loops if loops[key].span[0] == begins and key not in ran)
+    is_shallower = max(loops[key].depth for key in ran) < deepest
+    return is_shallower and all(
+        loops[key].span[1] < begins or (had_no_steps and loops[key].span[0] != begins) for key in ran
+    )
+
+
 def _require_main_loops(program: Program, runner: Runner, counted: Counted) -> None:
     """Refuses a run that ends well but only because it was given nothing to do."""
-    loops, load = counted.outline.loops, counted.load
-    deepest = max((loop.guessed_work for loop in loops.values()), default=0.0)
-    has_arithmetic = any(loop.computes for loop in loops.values())
-    main = [key for key, loop in loops.items() if (loop.computes if has_arithmetic else loop.guessed_work == deepest)]
-    unreached = main and load.total < _TRIVIAL_WORK and not any(load.entries(key) for key in main)
+    unreached = _missed_main_loops(counted)
     starved = Flag.READ_STDIN in runner.flags and any(note.kind == "unchecked" for note in counted.notes)
     if unreached or starved:
         outcome = runner.run(
@@ -89,8 +104,9 @@ def _despite_minicore(program: Program, runner: Runner, counted: Counted, timed:
     outcome = runner.run("Running the program", variants.plain(program), most=most)
     require_success(outcome)
     if outcome.stopped_by and is_sure:
-        how = "take an error exit" if Flag.FAILED in counted.outcome.report.flags else f"have {ending(counted.outcome)}"
-        raise failure(f"The program would {how}, later than the {outcome.seconds:.0f} s for which it was run.", outcome)
+        how = "took an error exit" if Flag.FAILED in counted.outcome.report.flags else ending(counted.outcome)
+        ran = f"The whole program was still running after {outcome.seconds:.0f} s."
+        raise failure(f"With its arithmetic left out, the program {how}. {ran}", outcome)
     real, profiled = run_profile(program, runner) if not outcome.stopped_by else (None, outcome)
     if profiled.stopped_by:
         raise LoopcastError(

@@ -64,7 +64,7 @@ class Program:
         self._joined = llvm.join(workshop, self._units, promote=promoted is None)
         self._libraries = link.library_files(workshop, build)
         self._levels = [build.level(language_of(path)) for path in self._units]
-        self._is_whole = any(flag.startswith("-flto") for flag in (*build.cflags, *build.fflags))
+        self._is_whole = any(flag.startswith("-flto") for flag in (*build.flags("c"), *build.flags("fortran")))
         linking = (
             build.link_flags(),
             build.fc,

@@ -52,6 +52,8 @@ def failure(what: str, outcome: Outcome) -> ProgramFailure:
         message += "\nIt read its standard input, which was empty. Give it one with --stdin FILE."
     elif Flag.TRIED_PROGRAM in outcome.report.flags:
         message += "\nIt tried to start another program, which predict does not allow."
+    elif Flag.VIEW_DIFFERS in outcome.report.flags:
+        message += "\nIf it changes a large file and reads it again, raise LOOPCAST_SCRATCH_BYTES to twice its size."
     else:
         message += "\nCheck its arguments, which go after --, and its input files (see --cwd and --stdin)."
     return ProgramFailure(message)

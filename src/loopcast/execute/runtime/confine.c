@@ -43,7 +43,7 @@ static const int harmless[] = {
   SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_lseek, SYS_fstat, SYS_fstatfs, SYS_statfs, SYS_getdents64,
   SYS_fchdir, SYS_pipe2, SYS_fadvise64, SYS_readahead, SYS_umask, SYS_brk, SYS_munmap, SYS_mremap, SYS_mprotect,
   SYS_madvise, SYS_mincore, SYS_msync, SYS_mlock, SYS_munlock, SYS_mlockall, SYS_munlockall, SYS_mbind,
-  SYS_get_mempolicy, SYS_set_mempolicy, SYS_memfd_create, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn,
+  SYS_get_mempolicy, SYS_set_mempolicy, SYS_memfd_create, SYS_rt_sigreturn,
   SYS_rt_sigsuspend, SYS_rt_sigpending, SYS_rt_sigtimedwait, SYS_sigaltstack, SYS_restart_syscall, SYS_futex,
   SYS_set_robust_list, SYS_set_tid_address, SYS_rseq, SYS_membarrier, SYS_sched_yield, SYS_sched_getaffinity,
   SYS_sched_getparam, SYS_sched_getscheduler, SYS_sched_get_priority_max, SYS_sched_get_priority_min, SYS_getcpu,
@@ -69,7 +69,7 @@ static const int signalling[] = {SYS_kill, SYS_tgkill}, adjusting[] = {SYS_prlim
 static const int redirected[] = {
   SYS_openat, SYS_newfstatat, SYS_statx, SYS_faccessat, SYS_readlinkat, SYS_getcwd, SYS_chdir, SYS_unlinkat,
   SYS_renameat, SYS_renameat2, SYS_mkdirat, SYS_symlinkat, SYS_linkat, SYS_truncate, SYS_fallocate, SYS_execve,
-  SYS_execveat,
+  SYS_execveat, SYS_rt_sigaction, SYS_rt_sigprocmask,
 #ifdef SYS_open
   SYS_open, SYS_creat, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_mkdir, SYS_rmdir, SYS_unlink, SYS_rename,
   SYS_link, SYS_symlink, SYS_fork, SYS_vfork,
@@ -139,11 +139,30 @@ static void build_filter(void) {
   RETURN(FAIL(ENOSYS)); /* The C library then falls back from newer calls to those above. */
 }
 
-static void on_trap(int signal, siginfo_t *information, void *context) {
-  mcontext_t *machine = &((ucontext_t *)context)->uc_mcontext;
-  long arguments[6] = ARGUMENTS(*machine);
+/* A trap with SIGSYS blocked or handled by the program would kill it, so it may do neither. */
+static const uint64_t ALL_BUT_OURS = ~(1ull << (SIGSYS - 1));
+
+static long set_action(long *a) {
+  struct { void *handler; unsigned long flags; void *restorer; uint64_t mask; } action, *given = (void *)a[1];
+  if (given) action = *given, action.mask &= ALL_BUT_OURS;
+  return RAW(rt_sigaction, a[0], given && a[0] != SIGSYS ? &action : NULL, a[2], a[3]);
+}
+
+/* Returning from the handler restores `mask`, so that is the one to change. */
+static long set_mask(long *a, uint64_t *mask) {
+  uint64_t before = *mask, *given = (uint64_t *)a[1];
+  if (given) *mask = ALL_BUT_OURS & (a[0] == SIG_BLOCK ? before | *given : a[0] == SIG_UNBLOCK ? before & ~*given : *given);
+  if (a[2]) *(uint64_t *)a[2] = before;
+  return 0;
+}
+
+static void on_trap(int signal, siginfo_t *information, void *interrupted) {
+  ucontext_t *context = interrupted;
+  long arguments[6] = ARGUMENTS(context->uc_mcontext), number = information->si_syscall;
   (void)signal;
-  RESULT(*machine) = loopcast_redirect(information->si_syscall, arguments);
+  RESULT(context->uc_mcontext) = number == SYS_rt_sigaction     ? set_action(arguments)
+                                 : number == SYS_rt_sigprocmask ? set_mask(arguments, (uint64_t *)&context->uc_sigmask)
+                                                                : loopcast_redirect(number, arguments);
 }
 
 /* Spelled out here, since the headers of older systems lack some or all of it. */

@@ -12,13 +12,16 @@
 #include "channel.h"
 
 enum { COPY_AT_ONCE = 1 << 16, MOST_LINKS = 40 };
+/* The mode of a stand-in: a file of ours that only holds the path of one of the user's. */
+enum { STAND_IN = S_IFREG | S_ISVTX | S_IRUSR };
 
 static char removed[1 << 20]; /* The user's paths that the program has deleted, one string after another. */
 static size_t removed_length;
 static int changed, deferred_flags[DEFERRED];
+static char deferred_paths[DEFERRED][PATH_MAX];
 
 int overlay_is_empty(void) { return !changed; }
-const char *overlay_path(const struct place *place) { return place->owner == OURS ? place->real : place->seen; }
+const char *overlay_path(const struct place *place) { return place->owner == OURS ? place->real : place->user; }
 
 static int is_under(const char *path, const char *folder) {
   size_t length = strlen(folder);
@@ -50,7 +53,15 @@ static void look(struct place *place) {
   struct stat ours;
   int have = changed && !RAW(newfstatat, AT_FDCWD, place->real, &ours, AT_SYMLINK_NOFOLLOW);
   place->owner = user_has(place->seen, &place->status) ? USERS : ABSENT;
-  if (have && !(place->owner == USERS && S_ISDIR(ours.st_mode))) place->owner = OURS, place->status = ours;
+  strcpy(place->user, place->seen);
+  if (have && ours.st_mode == STAND_IN) {
+    long fd = RAW(openat, AT_FDCWD, place->real, O_RDONLY);
+    RAW(read, fd, place->user, PATH_MAX);
+    RAW(close, fd);
+    place->owner = RAW(newfstatat, AT_FDCWD, place->user, &place->status, AT_SYMLINK_NOFOLLOW) ? ABSENT : USERS;
+  } else if (have && !(place->owner == USERS && S_ISDIR(ours.st_mode))) {
+    place->owner = OURS, place->status = ours;
+  }
 }
 
 static long path_of_descriptor(int fd, char *path) {
@@ -160,11 +171,12 @@ static void move_descriptors(const struct place *place) {
 
 static long copy_content(const struct place *place, long copy) {
   long size = place->status.st_size, sent = 1;
-  if ((uint64_t)size > loopcast_channel->scratch_limit / 2) { /* Too large: only its size is kept. */
+  if ((uint64_t)size > loopcast_channel->scratch_limit / 2) { /* Too large: its size and its start are kept. */
     loopcast_channel->flags |= VIEW_DIFFERS;
-    return RAW(ftruncate, copy, size);
+    RAW(ftruncate, copy, size);
+    size = loopcast_channel->scratch_limit / 16;
   }
-  long original = RAW(openat, AT_FDCWD, place->seen, O_RDONLY);
+  long original = RAW(openat, AT_FDCWD, place->user, O_RDONLY);
   while (size > 0 && (sent = RAW(sendfile, copy, original, 0, size)) > 0) size -= sent;
   RAW(close, original);
   return sent < 0 ? sent : 0;
@@ -172,37 +184,63 @@ static long copy_content(const struct place *place, long copy) {
 
 long overlay_copy(struct place *place, int with_content) {
   if (place->owner != USERS) return place->owner == OURS ? 0 : -ENOENT;
+  if (!S_ISREG(place->status.st_mode)) return -EINVAL;
   make_parents(place);
-  long error = -EXDEV;
-  if (S_ISLNK(place->status.st_mode)) {
-    char link[PATH_MAX] = "";
-    RAW(readlinkat, AT_FDCWD, place->seen, link, PATH_MAX - 1);
-    error = RAW(symlinkat, link, AT_FDCWD, place->real);
-  } else if (S_ISREG(place->status.st_mode)) {
-    long copy = RAW(openat, AT_FDCWD, place->real, O_WRONLY | O_CREAT, (place->status.st_mode & 0777) | 0600);
-    error = copy < 0 ? copy : with_content ? copy_content(place, copy) : 0;
-    RAW(close, copy);
-    if (!error) move_descriptors(place);
-  } else {
-    loopcast_channel->flags |= VIEW_DIFFERS;
-  }
-  if (!error) place->owner = OURS;
+  RAW(unlinkat, AT_FDCWD, place->real, 0);
+  long copy = RAW(openat, AT_FDCWD, place->real, O_WRONLY | O_CREAT, (place->status.st_mode & 0777) | 0600);
+  long error = copy < 0 ? copy : with_content ? copy_content(place, copy) : 0;
+  RAW(close, copy);
+  if (!error) move_descriptors(place), place->owner = OURS;
   return error;
 }
 
+/* Gives one of the user's files or folders an entry in our tree, without its content, down to `depth` levels.
+   Our folder then lists what the program expects, and can be renamed. */
+static void mirror(char *real, int depth) {
+  char *seen = (char *)as_seen(real), *end = real + strlen(real), listing[1024];
+  struct stat status;
+  if (!user_has(seen, &status)) return;
+  if (!S_ISDIR(status.st_mode)) {
+    long fd = RAW(openat, AT_FDCWD, real, O_WRONLY | O_CREAT | O_EXCL, 0600);
+    RAW(write, fd, seen, strlen(seen) + 1);
+    RAW(fchmod, fd, STAND_IN);
+    RAW(close, fd);
+    return;
+  }
+  RAW(mkdirat, AT_FDCWD, real, 0700);
+  long fd = depth ? RAW(openat, AT_FDCWD, seen, O_RDONLY | O_DIRECTORY) : -1, length;
+  while ((length = RAW(getdents64, fd, listing, sizeof listing)) > 0)
+    for (char *at = listing; at < listing + length; at += ((struct dirent64 *)at)->d_reclen) {
+      const char *name = ((struct dirent64 *)at)->d_name;
+      if (!strcmp(name, ".") || !strcmp(name, "..") || end + strlen(name) + 2 > real + PATH_MAX) continue;
+      strcpy(stpcpy(end, "/"), name);
+      mirror(real, depth - 1);
+      *end = 0;
+    }
+  RAW(close, fd);
+}
+
+long overlay_enter(const char *path) {
+  struct place place;
+  long error = overlay_find(&place, AT_FDCWD, path, 1);
+  if (!error && place.owner == ABSENT && loopcast_channel->flags & TRIED_PROGRAM && !prepare(&place))
+    RAW(mkdirat, AT_FDCWD, place.real, 0700), place.owner = OURS;
+  return error ?: place.owner == ABSENT ? -ENOENT : RAW(chdir, overlay_path(&place));
+}
+
 long overlay_before_write(int fd) {
-  char path[PATH_MAX];
   struct place place;
   if (!overlay_deferred_flags(fd)) return 0;
-  if (path_of_descriptor(fd, path) < 0) return -EIO;
-  return overlay_find(&place, AT_FDCWD, path, 0) ?: overlay_copy(&place, 1);
+  return overlay_find(&place, AT_FDCWD, deferred_paths[fd - FIRST_DEFERRED], 0) ?: overlay_copy(&place, 1);
 }
 
 static long open_deferred(struct place *place, int flags) {
-  long fd = RAW(openat, AT_FDCWD, place->seen, O_RDONLY), watched = RAW(fcntl, fd, F_DUPFD, FIRST_DEFERRED);
+  long fd = RAW(openat, AT_FDCWD, place->user, O_RDONLY), watched = RAW(fcntl, fd, F_DUPFD, FIRST_DEFERRED);
   RAW(close, fd);
   if (watched >= FIRST_DEFERRED + DEFERRED) RAW(close, watched), watched = -EMFILE;
-  if (watched >= 0) deferred_flags[watched - FIRST_DEFERRED] = flags & (O_ACCMODE | O_APPEND);
+  if (watched < 0) return watched;
+  deferred_flags[watched - FIRST_DEFERRED] = flags & (O_ACCMODE | O_APPEND);
+  strcpy(deferred_paths[watched - FIRST_DEFERRED], place->seen);
   return watched;
 }
 
@@ -230,30 +268,19 @@ long overlay_open(int folder, const char *path, int flags, int mode) {
     return -EEXIST;
   } else if (place.owner == USERS) {
     flags &= ~O_CREAT;
-    if (S_ISDIR(kind) && has_changes_in(&place)) loopcast_channel->flags |= VIEW_DIFFERS;
+    if (S_ISDIR(kind) && has_changes_in(&place)) {
+      make_parents(&place), mirror(place.real, 1);
+      return RAW(openat, AT_FDCWD, place.real, flags);
+    }
     if (!writes || S_ISDIR(kind) || S_ISLNK(kind) || !strcmp(place.seen, "/dev/zero"))
-      return RAW(openat, AT_FDCWD, place.seen, flags & ~O_TRUNC);
+      return RAW(openat, AT_FDCWD, place.user, flags & ~O_TRUNC);
     if (!S_ISREG(kind)) return RAW(openat, AT_FDCWD, "/dev/null", flags & O_ACCMODE);
-    if ((error = RAW(faccessat, AT_FDCWD, place.seen, W_OK))) return error;
+    if ((error = RAW(faccessat, AT_FDCWD, place.user, W_OK))) return error;
     if (!(flags & O_TRUNC) && place.status.st_size > COPY_AT_ONCE && (error = open_deferred(&place, flags)) >= 0)
       return error;
     if ((error = overlay_copy(&place, !(flags & O_TRUNC)))) return error;
   }
   return RAW(openat, AT_FDCWD, place.real, flags, mode);
-}
-
-static int holds_user_files(const struct place *folder) {
-  char listing[2048], path[PATH_MAX + 256];
-  struct stat status;
-  long fd = RAW(openat, AT_FDCWD, folder->seen, O_RDONLY | O_DIRECTORY), length, found = 0;
-  while (!found && (length = RAW(getdents64, fd, listing, sizeof listing)) > 0)
-    for (char *at = listing; at < listing + length; at += ((struct dirent64 *)at)->d_reclen) {
-      const char *name = ((struct dirent64 *)at)->d_name;
-      snprintf(path, sizeof path, "%s/%s", folder->seen, name);
-      found |= strcmp(name, ".") && strcmp(name, "..") && user_has(path, &status);
-    }
-  RAW(close, fd);
-  return found;
 }
 
 long overlay_remove(int folder, const char *path, int flags) {
@@ -262,7 +289,7 @@ long overlay_remove(int folder, const char *path, int flags) {
   if (error) return error;
   int is_folder = S_ISDIR(place.status.st_mode);
   if (is_folder != !!(flags & AT_REMOVEDIR)) return is_folder ? -EISDIR : -ENOTDIR;
-  if (is_folder && place.owner == USERS && holds_user_files(&place)) return -ENOTEMPTY;
+  if (is_folder) make_parents(&place), mirror(place.real, 1); /* So that ours is empty only if theirs is. */
   error = RAW(unlinkat, AT_FDCWD, place.real, flags);
   return error && error != -ENOENT ? error : hide(place.seen);
 }
@@ -273,7 +300,10 @@ long overlay_rename(int from_folder, const char *from, int to_folder, const char
   if (error || (source.owner != ABSENT && !strcmp(source.seen, target.seen))) return error;
   if (flags & ~RENAME_NOREPLACE) return -EINVAL;
   if (target.owner != ABSENT && flags) return -EEXIST;
-  if (target.owner == USERS && S_ISDIR(target.status.st_mode) && holds_user_files(&target)) return -ENOTEMPTY;
-  return overlay_copy(&source, 1) ?: prepare(&target)
-      ?: RAW(renameat2, AT_FDCWD, source.real, AT_FDCWD, target.real, 0) ?: hide(source.seen) ?: hide(target.seen);
+  if ((error = source.owner == ABSENT ? -ENOENT : prepare(&source) ?: prepare(&target))) return error;
+  mirror(source.real, PATH_MAX), mirror(target.real, 1);
+  if ((error = RAW(renameat2, AT_FDCWD, source.real, AT_FDCWD, target.real, 0))) return error;
+  for (char *path = *deferred_paths; path < deferred_paths[DEFERRED - 1] + PATH_MAX; path += PATH_MAX)
+    if (!strcmp(path, source.seen)) strcpy(path, target.seen);
+  return hide(source.seen) ?: hide(target.seen);
 }

@@ -16,6 +16,7 @@ enum { FIRST_DEFERRED = 960, DEFERRED = 64 };
 struct place {
   char real[PATH_MAX]; /* The scratch folder's path, followed by `seen`. */
   char *seen;          /* The path as the program knows it: absolute, without links. */
+  char user[PATH_MAX]; /* The user's file that stands there: at `seen`, unless the program renamed it. */
   enum { ABSENT, USERS, OURS } owner;
   struct stat status;
 };
@@ -24,6 +25,7 @@ long overlay_find(struct place *place, int folder, const char *path, int follow)
 const char *overlay_path(const struct place *place);
 long overlay_open(int folder, const char *path, int flags, int mode);
 long overlay_prepare_new(struct place *place, int folder, const char *path);
+long overlay_enter(const char *path);
 long overlay_copy(struct place *place, int with_content);
 long overlay_remove(int folder, const char *path, int flags);
 long overlay_rename(int from_folder, const char *from, int to_folder, const char *to, int flags);

@@ -70,7 +70,7 @@ long loopcast_redirect(long number, long *a) {
       loopcast_channel->flags |= TRIED_PROGRAM;
       return -EPERM;
     case SYS_read:
-      loopcast_channel->flags |= READ_STDIN;
+      if (!RAW(fstat, 0, &status) && S_ISCHR(status.st_mode)) loopcast_channel->flags |= READ_STDIN; /* Not reopened. */
       return RAW(read, a[0], a[1], a[2]);
     case SYS_openat: return overlay_open(a[0], (char *)a[1], a[2], a[3]);
     case SYS_newfstatat: return inspect(number, a, !(a[3] & AT_SYMLINK_NOFOLLOW));
@@ -78,7 +78,7 @@ long loopcast_redirect(long number, long *a) {
     case SYS_faccessat: return inspect(number, a, 1);
     case SYS_readlinkat: return inspect(number, a, 0);
     case SYS_getcwd: return overlay_getcwd((char *)a[0], a[1]);
-    case SYS_chdir: return existing(&place, AT_FDCWD, a[0]) ?: RAW(chdir, overlay_path(&place));
+    case SYS_chdir: return overlay_enter((char *)a[0]);
     case SYS_unlinkat: return overlay_remove(a[0], (char *)a[1], a[2]);
     case SYS_renameat: return AS(renameat2, a[0], a[1], a[2], a[3]);
     case SYS_renameat2: return overlay_rename(a[0], (char *)a[1], a[2], (char *)a[3], a[4]);

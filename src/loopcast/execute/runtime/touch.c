@@ -6,7 +6,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "overlay.h"
 
 enum { MOST_GAPS = 1 << 14, SMALLEST_GAP = 32, WINDOW = 1 << 14 };
 
@@ -44,7 +47,7 @@ static void find_gaps(char *start, char *end) {
 
 void loopcast_find_untouched(void) {
   static char maps[1 << 20];
-  long fd = open("/proc/self/maps", O_RDONLY), length = 0, got;
+  long fd = RAW(openat, AT_FDCWD, "/proc/self/maps", O_RDONLY), length = 0, got;
   while ((got = read(fd, maps + length, sizeof maps - 1 - length)) > 0) length += got;
   close(fd);
   maps[length] = 0, gap_count = 0;
