@@ -22,6 +22,7 @@ from loopcast.ir.model import Block, Function, Instruction, Parameter
 from loopcast.ir.types import bits, is_real
 
 _DIVISIONS = ("sdiv", "udiv", "srem", "urem")
+_PRINTING = frozenset({"output", "begin output", "item"})
 _LASTING = frozenset({"unknown", "keep", "allocate", "map", "free", "close", "alarm", "landing"})
 
 
@@ -46,27 +47,22 @@ class Skeletons:
         }
         needed: list[Node] = [branch for branch in piece.cuts if key_of(branch.block) in decisive]
         for instruction in self._graph.instructions:
-            needed += self._addresses(instruction)
-            if instruction.op in _DIVISIONS:
-                needed += self._graph.values(instruction, instruction.args[1:])
-        # A stream or cookie that printing returns is good whatever was printed.
-        effects = self._graph.effects
-        printing = {call for call in effects.accesses if effects.roles(call) & {"output", "begin output"}}
-        needed = [node for node in needed if node not in printing]
-        self._state = self._graph.backward(needed, self._assumed | printing)
+            # Outside loops a stale address costs no time. If it causes a crash, the strict form is tried.
+            if strict or self._graph.calls.depth[instruction.block]:
+                needed += self._addresses(instruction)
+        self._state = self._graph.backward(needed, self._assumed)
 
     def _addresses(self, instruction: Instruction) -> list[Node]:
-        if instruction not in self._graph.effects.accesses:
+        """The operands that must be right for the instruction not to crash."""
+        graph = self._graph
+        if instruction.op in ("load", "store", *_DIVISIONS):
+            return graph.values(instruction, instruction.args[-1:])
+        if instruction not in graph.effects.accesses or graph.effects.roles(instruction) & _PRINTING:
             return []
-        if instruction.op in ("load", "store"):
-            return self._graph.values(instruction, instruction.args[-1:])
-        takes_sizes = "ptr" in instruction.types[1:] or instruction.type == "ptr"
-        is_printing = self._graph.effects.roles(instruction) & {"output", "item"} or "printf" in instruction.args[0]
+        takes_sizes = "ptr" in (*instruction.types[1:], instruction.type) and "printf" not in instruction.args[0]
         operands = zip(instruction.args, instruction.types, strict=True)
-        used = [
-            value for value, type_ in operands if "ptr" in type_ or (takes_sizes and not is_printing and bits(type_))
-        ]
-        return self._graph.values(instruction, used)
+        used = [value for value, type_ in operands if "ptr" in type_ or (takes_sizes and bits(type_))]
+        return graph.values(instruction, used)
 
     def of(self, loop: Loop, is_settled: bool) -> Skeleton | None:
         """None where the loop's iterations cannot be skipped one by one. A settled loop is told how many it has."""
