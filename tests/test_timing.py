@@ -147,6 +147,7 @@ def test_a_residual_that_changes_only_in_the_last_step_lets_the_cap_come_first(p
             if (step == 900000000) norm();
             if (residual[0] < 1e-9) break;
           }
+          for (int k = 0; k < 1000000; k++) norm();
         }
     """)  # fmt: skip
     result = project.predict(source, time="sampled")

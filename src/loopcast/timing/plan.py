@@ -92,10 +92,12 @@ def make_plan(
     def is_open(note: Note) -> bool:
         if note.kind == "stay":
             return note.moment <= max(ends, default=-1)
-        if sampled and max(outline.blocks[key].last_moment for key in note.stake or [note.block]) < min(starts):
-            return False  # It is over before anything is skipped, so it really runs, with the right numbers.
         outside = owners[note.block].get(None, 0.0)
-        if outside * sum(load.block_work[key] for key in note.stake) >= _AT_STAKE * load.total:
+        stake = outside * sum(load.block_work[key] for key in note.stake)
+        last = max(outline.blocks[key].last_moment for key in note.stake or [note.block])
+        if stake < sum(load.loop_work[loop] for loop in sampled) and last < min(starts):
+            return False  # Set-up that is over before anything is skipped really runs, with the right numbers.
+        if stake >= _AT_STAKE * load.total:
             return True
         # However little it seems, a loop of steps may run for long; and it must not start from skipped numbers.
         steps = outline.loops[note.loop] if note.loop else None

@@ -32,9 +32,8 @@ def predict(program: Program, invocation: Invocation, *, timed: bool, budget: fl
     if not counted.succeeded:
         return _despite_minicore(program, runner, counted, timed)
     _require_main_loops(program, runner, counted)
+    counted = timing.settle_by_caps(runner, counted)
     plan = timing.plan_for(program, counted)
-    if (capped := timing.settle_by_caps(runner, counted, plan)) is not counted:
-        counted, plan = capped, timing.plan_for(program, capped)
     time = timing.time_run(program, runner, counted, plan, _peak_bytes(program, counted)) if timed else Timing()
     if time.seconds is not None:
         time = _widened(runner, counted, time, given)

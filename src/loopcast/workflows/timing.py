@@ -52,9 +52,10 @@ def plan_for(program: Program, counted: Counted, *, strict: bool = False) -> Pla
     return make_plan(counted.load, counted.notes, counted.settled, samplers.skeleton_work)
 
 
-def settle_by_caps(runner: Runner, counted: Counted, plan: Plan) -> Counted:
-    """Runs to its cap each open loop whose tested values nothing changes before the cap's last iteration."""
-    for loop in dict.fromkeys(note.loop for note in plan.open if note.loop and note.has_cap):
+def settle_by_caps(runner: Runner, counted: Counted) -> Counted:
+    """Runs to its cap each loop of steps whose tested values nothing changes before the cap's last iteration."""
+    stepping = [note.loop for note in counted.notes if note.loop and note.has_cap and note.loop not in counted.settled]
+    for loop in dict.fromkeys(each for each in stepping if counted.outline.loops[each].holds_loops):
         tests = [note.tested_writers for note in counted.notes if note.loop == loop]
         writers = [block for blocks in tests for block in blocks or ()]
         if None in tests or not writers or any(counted.load.counts[block] for block in writers):

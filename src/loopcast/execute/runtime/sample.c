@@ -13,10 +13,11 @@ void loopcast_find_untouched(void), loopcast_fill_touched(void);
 enum kind { WARMING, TIMED, SKIPPED, OVERHEAD };
 enum { MOST_LOOPS = 1024, FEWEST_BURSTS = 5, USUAL_BURSTS = 32 };
 /* Nanoseconds. A pass as long as LONG_PASS refills the caches in a negligible part of itself. */
-static const double WARM_UP = 1e6, SHORTEST_BURST = 2e6, LONG_PASS = 15e6, FAULT_PER_KB = 150;
+static const double WARM_UP = 1e6, SHORTEST_BURST = 2e6, LONG_PASS = 15e6;
 /* Sampling takes COST of the run's time, within these bounds. */
 static const double COST = 0.02, LEAST_TIME = 0.4e9, MOST_TIME = 1.2e9;
-static const double MOSTLY_FAULTS = 0.1;
+/* Kilobytes a nanosecond. Where memory grows faster, page faults are much of the time. */
+static const double FAST_GROWTH = 2e-4;
 
 struct mark { uint64_t passes, work, starts_burst; };
 static struct loop {
@@ -82,7 +83,7 @@ static uint64_t next_burst(void) {
 static void end_stretch(void) {
   struct loop *loop = active;
   /* Touching memory for the first time is paid once, so it runs for real and is no sample of later passes. */
-  int first_touch = loop->first_touched_kb * FAULT_PER_KB > MOSTLY_FAULTS * loop->stretch;
+  int first_touch = loop->first_touched_kb > FAST_GROWTH * loop->stretch;
   if (loop->kind == WARMING && loop->from && loop->stretch >= LONG_PASS) loop->kind = TIMED, loop->phase = 0;
   if (first_touch) loop->kind = WARMING;
   record(loop->from, loop->to, loop->stretch, loop->kind);
