@@ -69,8 +69,6 @@ class Outline:
     entries: dict[str, Edge]
     groups: list[list[str]]  # Functions that call one another, callers first.
     notes: list[Note]
-    instructions: int
-    kept_instructions: int
 
 
 def outline(piece: Slice) -> Outline:
@@ -119,7 +117,7 @@ def outline(piece: Slice) -> Outline:
         blocks, _loops(graph, debug),
         {function.name: Edge(function.name, "", function.entry.name) for function in graph.flows},
         [[function.name for function in group] for group in graph.calls.groups], notes,
-        len(graph.instructions), sum(each in piece.kept for each in graph.instructions),
+        
     )  # fmt: skip
 
 

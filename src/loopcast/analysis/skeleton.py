@@ -112,19 +112,11 @@ class Skeletons:
                 roots += [each.block, ("entered", each.function), *[each] * (each in piece.kept)]
         kept = reachable(filter(inside, roots), lambda node: filter(inside, graph.needs.get(node, ())))
         work = {block: sum(self._work(each, kept) for each in block.instructions) for block in iteration.blocks}
-        only_counts = not any(
-            each in kept and (graph.effects.writes(each) or each.function is not loop.header.function)
-            for each in iteration.instructions
-        ) and not any(("entered", callee) in kept for callee in callees)
-        if (
-            only_counts
-            and not any(
-                each in kept and each.op in ("load", "call")
-                for each in loop.instructions()
-                if each.block is not loop.header
-            )
-            and all(phi in counters for phi in loop.header.phis if phi in kept)
-        ):
+        left = [each for each in iteration.instructions if each in kept]
+        calls = any(("entered", callee) in kept for callee in callees) or any(each.function in callees for each in left)
+        only_counts = not calls and not any(map(graph.effects.writes, left))
+        body_reads = any(each.op in ("load", "call") and each.block is not loop.header for each in left)
+        if only_counts and not body_reads and all(phi in counters for phi in loop.header.phis if phi in kept):
             work = dict.fromkeys(work, 0.0)  # Such a skeleton leaps over its iterations.
         return Skeleton(loop, iteration.callees, kept, work, only_counts)
 
