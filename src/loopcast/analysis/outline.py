@@ -117,7 +117,6 @@ def outline(piece: Slice) -> Outline:
         blocks, _loops(graph, debug),
         {function.name: Edge(function.name, "", function.entry.name) for function in graph.flows},
         [[function.name for function in group] for group in graph.calls.groups], notes,
-        
     )  # fmt: skip
 
 
