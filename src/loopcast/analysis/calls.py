@@ -1,7 +1,7 @@
 """The call graph, how deep in loops each block runs, and what can run before what."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from loopcast.analysis.flow import Loop
@@ -40,6 +40,10 @@ class CallGraph:
         """The functions that these blocks call, directly or not."""
         direct = [target for block in blocks for call in self.calls_in.get(block, ()) for target in self.targets[call]]
         return reverse_postorder(direct, self.called.__getitem__)
+
+    def with_callees(self, blocks: Collection[Block]) -> list[Block]:
+        """These blocks, and those of all that they call."""
+        return [*blocks, *(block for callee in self.under(blocks) for block in self.flows[callee].order)]
 
     def reaching(self, functions: Iterable[Function]) -> set[Function]:
         """These functions, and those that call them."""

@@ -98,12 +98,8 @@ class Iteration:
         reads: list[tuple[Instruction, Region]] = []
         writes: dict[int, list[tuple[Instruction, Region]]] = {}
         for own in loop.instructions():
-            callees = facts.calls.targets.get(own, [])
-            callees = [
-                *callees,
-                *facts.calls.under(block for callee in callees for block in facts.flows[callee].order),
-            ]
-            for each in (own, *(each for callee in callees for each in callee.instructions())):
+            called = [block for callee in facts.calls.targets.get(own, ()) for block in facts.flows[callee].order]
+            for each in (own, *(each for block in facts.calls.with_callees(called) for each in block.instructions)):
                 reads += [(own, region) for region in facts.effects.reads(each)]
                 for region in facts.effects.writes(each):
                     writes.setdefault(region.target, []).append((own, region))

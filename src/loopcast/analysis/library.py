@@ -26,6 +26,9 @@ Role = Literal[
 ]  # fmt: skip
 LEAVING: frozenset[Role] = frozenset({"exit", "stop", "fail", "throw", "jump"})
 
+# A program that defines one of these replaces it for its libraries too.
+ALLOCATORS = r"malloc|calloc|realloc|free|_Zn[wa]m.*|_Zd[la]Pv.*"
+
 _MEMORY = re.compile(r"(\d+|new|own|table|@\w+)(\+?)([*^!]*)(~?)(?::(\S+))?")
 
 

@@ -141,10 +141,7 @@ def _is_unchecked_read(piece: Slice, call: Instruction) -> bool:
 def _loops(graph: Dependence, debug: DebugInfo) -> dict[Key, LoopFacts]:
     loops = {}
     for loop, induction in graph.calls.inductions.items():
-        inside = [
-            *loop.blocks,
-            *(block for callee in graph.calls.under(loop.blocks) for block in graph.flows[callee].order),
-        ]
+        inside = graph.calls.with_callees(loop.blocks)
         header = loop.header
         loops[key_of(header)] = LoopFacts(
             loop_place(debug, loop), key_of(loop.body),
@@ -167,10 +164,7 @@ def _tested_writers(graph: Dependence, branch: Instruction, loop: Loop) -> tuple
     tested = [region for each in test for region in graph.effects.reads(each)]
 
     def writes_tested(block: Block) -> bool:
-        under = [
-            block,
-            *(each for callee in graph.calls.under([block]) for each in graph.flows[callee].order),
-        ]
+        under = graph.calls.with_callees([block])
         written = (region for each in under for at in each.instructions for region in graph.effects.writes(at))
         return any(region.target == each.target and region.overlaps(each) for region in written for each in tested)
 

@@ -26,7 +26,7 @@ _NONE: set[Pointer] = set()
 _NO_POINTERS = frozenset({"br", "switch", "icmp", "fcmp", "unreachable", "fence", "indirectbr", "resume"})
 _DEREFERENCEABLE = re.compile(r"dereferenceable\((\d+)\)")
 # Runtimes call these without being handed them: allocators that replace their own, and Fortran finalisers.
-_CALLED_BY_NAME = re.compile(r"@(malloc|calloc|realloc|free|_Zn[wa]m.*|_Zd[la]Pv.*|_Q.*XsX.*)$")
+_CALLED_BY_NAME = re.compile(rf"@({library.ALLOCATORS}|_Q.*XsX.*)$")
 
 
 class PointsTo:

@@ -227,10 +227,7 @@ class Slice:
         if not cut.leave:
             return False
         region = self.graph.controls[cut.branch.function].region(cut.branch.block, [cut.leave])
-        blocks = [
-            *region,
-            *(block for callee in self.graph.calls.under(region) for block in callee.blocks.values()),
-        ]
+        blocks = self.graph.calls.with_callees(region)
         roles = {role for block in blocks for each in block.instructions for role in self.graph.effects.roles(each)}
         return roles & (LEAVING - {"fail"}) <= {"stop", "throw"}
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from loopcast.analysis.graphs import reachable
+from loopcast.analysis.library import ALLOCATORS
 from loopcast.ir.model import Function, Global, Module
 from loopcast.ir.printer import print_module
 from loopcast.ir.syntax import plain, rename_symbols, suffixed, symbols_in
@@ -14,7 +15,7 @@ _COPIED = ("linkonce", "linkonce_odr", "available_externally")  # Every unit tha
 _LOCAL = ("internal", "private")
 _COMDAT = re.compile(r",? comdat(?:\([^)]*\))?")
 _VISIBILITY = re.compile(r"\b(?:dso_local|hidden|protected) ")
-_REPLACES_LIBRARY = re.compile(r"@(main|malloc|calloc|realloc|free|_Zn[wa]m.*|_Zd[la]Pv.*|llvm\..*|loopcast_.*)$")
+_REPLACES_LIBRARY = re.compile(rf"@(main|{ALLOCATORS}|llvm\..*|loopcast_.*)$")
 
 
 def _references(symbol: Symbol) -> list[str]:
