@@ -19,6 +19,7 @@ from statistics import median
 from typing import Any
 
 from loopcast import api, cli
+from loopcast.cli.options import program_of
 
 COLUMNS = (
     "Program", "Native (s)", "Predicted (s)", "Error", "Noise floor", "Executed (s)", "Minicore speed-up",
@@ -64,7 +65,7 @@ def row(name: str, words: list[str], runs: int) -> list[str]:
 def native_seconds(words: list[str]) -> float:
 
     command = cli.loopcast.commands["predict"]
-    build, invocation = cli.program_of(command.make_context("predict", list(words)).params)
+    build, invocation = program_of(command.make_context("predict", list(words)).params)
     return api.native_seconds(build, invocation)
 
 

@@ -1,0 +1,101 @@
+"""The options that commands share, and what they turn into."""
+
+import shlex
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from loopcast.api import Build, Invocation, Settings
+
+PATH = click.Path(path_type=Path)
+_BYTES = click.IntRange(min=1)
+Command = Callable[..., None]
+
+
+class ProgramCommand(click.Command):
+    """What follows `--` belongs to the user's program."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:end])
+        ctx.params["arguments"] = tuple(args[end + 1 :])
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["PROGRAM...", "[OPTIONS]", "[-- ARGUMENTS]"]
+
+
+def _words(ctx: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    try:
+        return tuple(word for value in values for word in shlex.split(value))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
+
+
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+build_options = together(
+    click.argument("files", nargs=-1, required=True, type=PATH, metavar="PROGRAM..."),
+    click.option("-I", "includes", multiple=True, type=PATH, metavar="DIR", help="Look for headers and modules here."),
+    click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro."),
+    click.option("-l", "libraries", multiple=True, metavar="NAME", help="Link with a library."),
+    click.option("-L", "library_folders", multiple=True, type=PATH, metavar="DIR", help="Look for libraries here."),
+    click.option("-O", "optimisation", default="2", metavar="LEVEL", show_default=True, help="As for a compiler."),
+    click.option("--cflags", multiple=True, callback=_words, metavar="FLAGS", help="More flags for C and C++."),
+    click.option("--fflags", multiple=True, callback=_words, metavar="FLAGS", help="More flags for Fortran."),
+    click.option("--cc", metavar="PATH", help="Another clang than the one that came with loopcast."),
+    click.option("--fc", metavar="PATH", help="Another flang than the one on PATH."),
+    click.option("--cache-dir", "cache", type=PATH, envvar="LOOPCAST_CACHE_DIR", hidden=True),
+    click.option("--cache-bytes", type=_BYTES, envvar="LOOPCAST_CACHE_BYTES", hidden=True),
+)
+run_options = together(
+    click.option("--stdin", type=PATH, metavar="FILE", help="The program's standard input, else empty."),
+    click.option("--cwd", type=PATH, metavar="DIR", help="The program's folder, else the current one."),
+    click.option("--scratch-bytes", "scratch_limit", type=_BYTES, envvar="LOOPCAST_SCRATCH_BYTES", hidden=True),
+)
+result_options = together(
+    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
+    click.option("-o", "output", type=PATH, metavar="FILE", help="Save the result as JSON."),
+)
+
+
+def _take(options: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := options.pop(name, None)) is not None}
+
+
+def program_of(options: dict[str, Any]) -> "tuple[Build, Invocation]":
+    """Takes out of a command's parsed options those that say what to build and how to run it."""
+    from loopcast.api import Build, Invocation
+
+    return Build(**_take(options, *Build.__dataclass_fields__)), Invocation(
+        **_take(options, *Invocation.__dataclass_fields__)
+    )
+
+
+@contextmanager
+def settings_of(options: dict[str, Any]) -> "Iterator[Settings]":
+    """Takes the cache's options out, and shows progress on a terminal."""
+    from loopcast.api import Settings
+
+    cache = _take(options, "cache", "cache_bytes")
+    if not sys.stderr.isatty():
+        yield Settings(**cache)
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    # Seldom redrawn, so as not to disturb the samples.
+    with Console(stderr=True).status("Starting", refresh_per_second=4) as status:
+        yield Settings(**cache, progress=lambda doing: status.update(Text(doing)))

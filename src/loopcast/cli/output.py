@@ -1,0 +1,37 @@
+"""Where a command's result goes: the terminal, standard output as JSON, or a file."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from loopcast.results.schema import Result
+
+
+def console() -> "Console":
+    from rich.console import Console
+
+    return Console(width=None if sys.stdout.isatty() else 120)
+
+
+class Output:
+    """Takes its options out of a command's, and refuses a bad `-o` before any work is done."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        from loopcast.results import schema
+
+        self._file: Path | None = options.pop("output")
+        self.is_json: bool = options.pop("as_json")
+        if self._file:
+            schema.require_writable(self._file)
+
+    def write(self, result: "Result") -> None:
+        """Unless `is_json`, showing the result is left to the command."""
+        from loopcast.results import schema
+
+        if self._file:
+            schema.save(result, self._file)
+        if self.is_json:
+            sys.stdout.buffer.write(schema.to_json(result))

@@ -1,0 +1,89 @@
+"""The commands that run the program, in part or whole."""
+
+from typing import Any
+
+import click
+
+from loopcast.cli.options import (
+    PATH,
+    ProgramCommand,
+    build_options,
+    program_of,
+    result_options,
+    run_options,
+    settings_of,
+    together,
+)
+from loopcast.cli.output import Output, console
+from loopcast.errors import InputError, LoopcastError
+
+_prediction_options = together(
+    click.option(
+        "--time",
+        type=click.Choice(["sampled", "none"]),
+        default="sampled",
+        show_default=True,
+        help="`none` only counts.",
+    ),
+    click.option(
+        "--budget",
+        type=click.FloatRange(min=0, min_open=True),
+        default=30.0,
+        metavar="SECONDS",
+        show_default=True,
+        help="The most to spend executing.",
+    ),
+    click.option(
+        "--assume", multiple=True, metavar="FILE:LINE=N", help="Iterations of a loop that depends on the computation."
+    ),
+    click.option("--np", "ranks", type=click.IntRange(min=1), default=1, hidden=True),
+)
+
+
+@click.command(cls=ProgramCommand)
+@build_options
+@run_options
+@result_options
+@_prediction_options
+def predict(**options: Any) -> None:
+    """Predict a run's time and memory, and where the time goes. Your files are not changed."""
+    _answer("predict", options)
+
+
+@click.command(cls=ProgramCommand)
+@build_options
+@run_options
+@result_options
+def profile(**options: Any) -> None:
+    """Run the program for real, and count its loops, blocks and edges."""
+    _answer("profile", options)
+
+
+@click.command(cls=ProgramCommand)
+@build_options
+@run_options
+@result_options
+@_prediction_options
+@click.option("--against", type=PATH, metavar="EXECUTABLE", help="Also time this build of your own.")
+def check(**options: Any) -> None:
+    """Predict, run the program for real, and show the two side by side."""
+    _answer("check", options)
+
+
+def _answer(command: str, options: dict[str, Any]) -> None:
+    from loopcast import api
+    from loopcast.toolchain.frontend import PARALLEL_REFUSAL
+
+    if options.pop("ranks", 1) > 1:
+        raise InputError(PARALLEL_REFUSAL)
+    output = Output(options)
+    build, invocation = program_of(options)
+    with settings_of(options) as settings:
+        result: api.Result = getattr(api, command)(build, invocation, settings=settings, **options)
+    output.write(result)
+    if not output.is_json:
+        from loopcast.views import terminal
+
+        terminal.show(result, console())
+    if result.comparison and result.comparison.wrong_exact_counts:
+        raise LoopcastError("Counts that were called exact differ from the real run's. Please report this.")
