@@ -15,6 +15,10 @@ class Context:
 
     exported: frozenset[str] = frozenset()  # Symbols that the user's libraries mention.
     optimised: bool = False
+    # The user's word, by plain symbol: functions that are not to shrink, and library calls to keep or to let go.
+    whole: frozenset[str] = frozenset()
+    kept_calls: frozenset[str] = frozenset()
+    released_calls: frozenset[str] = frozenset()
 
 
 class Facts:

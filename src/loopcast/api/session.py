@@ -21,9 +21,14 @@ class Settings:
 
 
 @contextmanager
-def open_program(build: Build, invocation: Invocation, settings: Settings | None) -> Iterator[Program]:
+def open_program(build: Build, invocation: Invocation | None, settings: Settings | None) -> Iterator[Program]:
+    """Without an `invocation`, the program is not going to run."""
     settings = settings or Settings()
     build.validate()
-    invocation.validate()
+    if invocation:
+        invocation.validate()
     with open_workshop(settings.cache.absolute(), settings.cache_bytes, settings.progress) as workshop:
-        yield Program(workshop, build)
+        program = Program(workshop, build)
+        if invocation:
+            program.require_serial()
+        yield program

@@ -52,6 +52,7 @@ class Survey:
     catalogue: Catalogue
     names: dict[str, str]  # C++ symbols, demangled.
     needs: link.Needs
+    parallel_calls: list[str]
 
 
 class Program:
@@ -97,9 +98,6 @@ class Program:
         module = self._joined.read()
         if "@main" not in module.functions or not module.functions["@main"].is_defined:
             raise InputError("The program has no main. Add the file that holds `main` or the Fortran `program`.")
-        for name, function in module.functions.items():
-            if not function.is_defined and behaviour_of(name).role == "parallel":
-                raise InputError(f"The program calls {plain(name)}. {PARALLEL_REFUSAL}")
         prepare(module, optimised=self._joined.optimised)
         return module
 
@@ -131,7 +129,14 @@ class Program:
             cxx=any(name.startswith(("@_Z", "@__gxx", "@__cxa_")) for name in declared),
             large_data=listed.static_bytes > _LARGE_DATA,
         )
-        return Survey(listed, link.demangle(self.workshop, (loop.symbol for loop in listed.loops)), needs)
+        parallel = [plain(name) for name in declared if behaviour_of(name).role == "parallel"]
+        parallel += [plain(name) for name in declared if re.match(r"@P?MPI_[A-Z][a-z]|@mpi_\w+_$", name)]
+        return Survey(listed, link.demangle(self.workshop, (loop.symbol for loop in listed.loops)), needs, parallel)
+
+    def require_serial(self) -> None:
+        """A parallel program can be analysed and shrunk, but not run."""
+        if self.survey.parallel_calls:
+            raise InputError(f"The program calls {self.survey.parallel_calls[0]}. {PARALLEL_REFUSAL}")
 
     def variant(
         self,
