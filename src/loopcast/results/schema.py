@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from loopcast.errors import InputError
 
 BlockClass = Literal["static", "static_loop", "constant_trip", "computed_trip", "counted"]
+TripKind = Literal["constant", "symbolic", "upper_bound", "unknown"]
 
 
 class Assumption(Struct, frozen=True):
@@ -21,6 +22,12 @@ class Assumption(Struct, frozen=True):
     text: str
 
 
+class Input(Struct):
+    name: str
+    source: str
+    value: int | None = None
+
+
 class LoopRow(Struct, kw_only=True):
     id: str
     function: str
@@ -28,12 +35,17 @@ class LoopRow(Struct, kw_only=True):
     line: int | None
     column: int | None
     depth: int
+    variable: str | None = None
+    start: str | None = None
+    step: str | None = None
+    test: str | None = None
     trip_count: str | None = None
-    trip_kind: str | None = None
+    resolved: str | None = None
+    trip_kind: TripKind | None = None
     reason: str | None = None
     total: str | None = None
-    entries: int
-    iterations: int
+    entries: int | None
+    iterations: int | None
     exact: bool
     seconds: float | None = None
     measured_entries: int | None = None
@@ -43,9 +55,12 @@ class LoopRow(Struct, kw_only=True):
 class BlockRow(Struct, kw_only=True):
     function: str
     block: str
+    file: str | None = None
+    line: int | None = None
     kind: BlockClass = field(name="class")
-    count: int
+    count: int | None
     exact: bool
+    frequency: str | None = None
     measured_count: int | None = None
 
 
@@ -72,7 +87,7 @@ class Comparison(Struct, kw_only=True):
 
 class Result(Struct, kw_only=True):
     format: Literal[1] = 1
-    kind: Literal["prediction", "profile", "check"]
+    kind: Literal["prediction", "profile", "check", "loops"]
     status: Literal["complete", "partial"] = "complete"
     reason: str | None = None
     files: list[str]
@@ -86,7 +101,7 @@ class Result(Struct, kw_only=True):
     peak_bytes: int | None = None
     ranks: int = 1
     comparison: Comparison | None = None
-    inputs: list[dict[str, object]] = []
+    inputs: list[Input] = []
     assumptions: list[Assumption] = []
     loops: list[LoopRow] = []
     blocks: list[BlockRow] = []
