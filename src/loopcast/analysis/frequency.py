@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from loopcast.analysis.dependence import Dependence
 from loopcast.analysis.flow import Loop
+from loopcast.analysis.heuristics import condition_chance
 from loopcast.ir.model import CALLS, Block, Function, Instruction
 from loopcast.ir.syntax import integer
 
 GUESSED_TRIPS = 10
-_UNLIKELY = 0.375  # That two values are equal; the figure of Ball and Larus that LLVM uses too.
 _WORK = {
     "load": 1.0, "store": 1.0, "fadd": 1.0, "fsub": 1.0, "fmul": 1.0, "fdiv": 4.0, "frem": 20.0, "fcmp": 1.0,
     "sdiv": 2.0, "udiv": 2.0, "srem": 2.0, "urem": 2.0, "br": 0.5, "switch": 1.0, "phi": 0.0,
@@ -44,6 +44,22 @@ def work_of(graph: Dependence, instruction: Instruction) -> float:
         return _BULK_WORK
     is_cheap = callee.startswith("@llvm.") and not callee.startswith(_SLOW_INTRINSICS)
     return _CALL_WORK if is_cheap or instruction in graph.calls.targets else _LIBRARY_WORK
+
+
+def guessed_trips(graph: Dependence, loop: Loop) -> int:
+    return graph.calls.inductions[loop].rough_trips() or GUESSED_TRIPS
+
+
+def branch_chances(graph: Dependence, block: Block) -> dict[Block, float]:
+    """For each way out of the block, other than an error exit or an exception."""
+    arms = graph.controls[block.function].arms[block]
+    weights = dict.fromkeys(arms, 1.0)
+    if (loop := graph.flows[block.function].loop_of.get(block)) and not loop.members.issuperset(arms):
+        weights = {arm: guessed_trips(graph, loop) if arm in loop.members else 1.0 for arm in arms}
+    elif block.terminator.op == "br" and arms[1:]:
+        holds = condition_chance(graph, block)
+        weights = {arms[0]: holds, arms[1]: 1 - holds}
+    return {arm: weight / sum(weights.values()) for arm, weight in weights.items()}
 
 
 class Frequencies:
@@ -81,27 +97,14 @@ class Frequencies:
             times = arriving.get(block, 0.0)
             loop = flow.loop_of.get(block)
             if loop and loop.header is block and block in region:
-                times *= self._trips(loop) + 1
+                times *= guessed_trips(graph, loop) + 1
             for call in graph.calls.calls_in.get(block, ()) if block in region else ():
                 for callee in (callees := graph.points_to.callees.get(call, [])):
                     for edge, each in self.of_function(callee).items():
                         edges[edge] += each * times / len(callees)
-            for arm, chance in self._chances(block, arms if block is start else None).items():
+            for arm, chance in (
+                dict.fromkeys(arms, 1 / len(arms)) if arms and block is start else branch_chances(graph, block)
+            ).items():
                 edges[Edge(function.name, block.name, arm.name)] += times * chance
                 arriving[arm] = arriving.get(arm, 0.0) + times * chance
         return edges
-
-    def _trips(self, loop: Loop) -> int:
-        return self._graph.calls.inductions[loop].rough_trips() or GUESSED_TRIPS
-
-    def _chances(self, block: Block, only: list[Block] | None) -> dict[Block, float]:
-        flow = self._graph.flows[block.function]
-        arms = only or self._graph.controls[block.function].arms[block]
-        weights = dict.fromkeys(arms, 1.0)
-        test = flow.instruction(block.terminator.args[0]) if block.terminator.op == "br" and arms[1:] else None
-        if (loop := flow.loop_of.get(block)) and not loop.members.issuperset(arms):
-            weights = {arm: self._trips(loop) if arm in loop.members else 1.0 for arm in arms}
-        elif test and test.detail in ("eq", "oeq", "ueq", "ne", "one", "une"):
-            equal, different = arms if test.detail.endswith("eq") else arms[::-1]
-            weights = {equal: _UNLIKELY, different: 1 - _UNLIKELY}
-        return {arm: weight / sum(weights.values()) for arm, weight in weights.items()}
