@@ -83,8 +83,9 @@ class Iteration:
                 return False
         return bool(stores)
 
-    def fed_back(self) -> set[Instruction] | None:
-        """The loop's own instructions whose writes the same iteration may read.
+    @cached_property
+    def fed_back(self) -> dict[Instruction, set[Region]] | None:
+        """The loop's own instructions whose writes the same iteration may read, with those writes.
 
         None where memory or a library may carry something from one iteration to the next.
         """
@@ -107,11 +108,11 @@ class Iteration:
         def moment(instruction: Instruction) -> tuple[int, int]:
             return flow.position[instruction.block], instruction.block.instructions.index(instruction)
 
-        feeding = set()
+        feeding: dict[Instruction, set[Region]] = {}
         for reader, region in dict.fromkeys(reads):
             for writer, written in writes.get(region.target, ()):
                 if written.overlaps(region):
-                    feeding.add(writer)
+                    feeding.setdefault(writer, set()).add(written)
                     shared_loops = set(flow.loops_around(writer.block)) & set(flow.loops_around(reader.block))
                     is_earlier = moment(writer) < moment(reader) and shared_loops <= set(loop.nest())
                     if not is_earlier and region.target not in self.local:

@@ -5,10 +5,13 @@ finds room for R more like it (`slopes`), the next one jumps to the last of them
 
     for (i = 0; i < n; i++) body;    =>    i = 0: body, weight w;    i = n - 1: body, weight w * (n - 1)
 
-Callees need no change, so nests collapse across calls. Weights saturate; they never wrap.
+Callees need no change, so nests collapse across calls. Weights saturate; they never wrap. Where iterations
+differ by a rule, as in a triangular nest, `summation` takes over.
 """
 
 from collections.abc import Callable, Container
+from contextlib import suppress
+from functools import cache, partial
 
 from loopcast.analysis.dependence import Node
 from loopcast.analysis.facts import Facts
@@ -17,8 +20,11 @@ from loopcast.analysis.iteration import Iteration
 from loopcast.ir.model import Block, Function, Instruction
 from loopcast.ir.types import bits
 from loopcast.transform.edit import at_end, at_start, code, declare, split_edge
+from loopcast.transform.nests import Nests, nest_under
 from loopcast.transform.slopes import HELPERS, Irregular, Slope, Slopes
+from loopcast.transform.summation import Tallies, add_sums
 
+_FEW_TRIPS = 16
 WEIGHT = "@loopcast.weight"
 _WEIGH = f"""
 {WEIGHT} = internal global i64 1
@@ -45,32 +51,47 @@ stop:
 """
 
 
-def collapse(facts: Facts, instrument: Callable[[], None], spared: Container[Loop] = ()) -> list[Block]:
-    """Returns the headers of the loops that collapse.
+def collapse(
+    facts: Facts, instrument: Callable[[], Tallies], spared: Container[Loop] = (), unsummed: Container[Loop] = ()
+) -> list[Block]:
+    """Returns the headers of the loops that collapse, those that are weighted first.
 
     `instrument` adds the counting, after the loops are analysed and before they change. What it puts at the
     start of a header runs with the new iteration's weight.
     """
-    plans: list[Slopes] = []
-    for flow in facts.flows.values():
-        for loop in flow.loops:
-            if loop.is_simple and loop not in spared and flow.tangled.isdisjoint(loop.blocks):
-                fed_back = Iteration(facts, loop).fed_back()
-                try:
-                    if fed_back is not None:
-                        slopes = Slopes(facts, loop, f"%loopcast.loop{len(plans)}")
-                        slopes.follow(fed_back)
-                        plans.append(slopes)
-                except Irregular:
-                    continue
+    plans, nests = _plan(facts, spared, unsummed)
     counters = [[phi for phi in each.loop.header.phis if phi.name in each.slope] for each in plans]
-    instrument()
+    tallies = instrument()
     for slopes in plans:
         _insert_rooms(slopes, slopes.loop.header.function)
     for number, (slopes, phis) in enumerate(zip(plans, counters, strict=True)):
         _jump(slopes, phis, number)
     declare(facts.module, HELPERS + _WEIGH)
-    return [slopes.loop.header for slopes in plans]
+    if nests.loops:
+        add_sums(facts, nests, tallies)
+    return [loop.header for loop in (*(slopes.loop for slopes in plans), *nests.loops)]
+
+
+def _plan(facts: Facts, spared: Container[Loop], unsummed: Container[Loop]) -> tuple[list[Slopes], Nests]:
+    """A weight costs next to nothing, so only the loops that cannot take one are summed."""
+    plans: list[Slopes] = []
+    nests, iteration_of = Nests(), cache(partial(Iteration, facts))
+    for flow in facts.flows.values():
+        for loop in reversed(flow.loops):
+            is_plain = loop.is_simple and loop not in spared and flow.tangled.isdisjoint(loop.blocks)
+            if not is_plain or (fed_back := iteration_of(loop).fed_back) is None:
+                continue
+            slopes = Slopes(facts, loop, f"%loopcast.loop{len(plans)}")
+            with suppress(Irregular):
+                slopes.follow(fed_back)
+                summed = (inner for inner in flow.loops if inner in nests.loops and inner.header in loop.members)
+                if not any(slopes.after.get(each.name) for inner in summed for each in inner.instructions()):
+                    plans.append(slopes)
+                    continue
+            if loop not in unsummed and (facts.calls.inductions[loop].rough_trips() or _FEW_TRIPS) >= _FEW_TRIPS:
+                with suppress(Irregular):
+                    nests.add(nest_under(facts, loop, iteration_of))
+    return [slopes for slopes in plans if slopes.loop not in nests.loops], nests
 
 
 def leap(function: Function, facts: Facts, loop: Loop, kept: set[Node], left: str) -> None:

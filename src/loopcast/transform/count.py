@@ -11,6 +11,10 @@ from loopcast.transform.edit import at_end, at_start, code, declare
 _PAGE = 65536  # The largest on the supported systems: the runtime maps shared memory over the counters.
 
 
+def counter_address(index: int) -> str:
+    return f"getelementptr (i64, ptr @loopcast_counters, i64 {index})"
+
+
 def count_edges(module: Module, functions: list[Function], weight: str | None = None) -> list[list[Edge]]:
     """Returns, for each counter, the edges that it counts. `weight` names a global to count in steps of."""
     counters: list[list[Edge]] = []
@@ -23,7 +27,7 @@ def count_edges(module: Module, functions: list[Function], weight: str | None = 
             edges.append(edge)
             block = block.function.blocks[edge.target]
         counters.append(edges)
-        return f"getelementptr (i64, ptr @loopcast_counters, i64 {len(counters) - 1})"
+        return counter_address(len(counters) - 1)
 
     def increment(address: str, name: str) -> list[str]:
         if weight:

@@ -1,6 +1,7 @@
 """The variants that count: the profile, the minicore, and the minicore that traces work for the sampler."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
 from loopcast.analysis.exactness import has_fused_multiply
@@ -12,9 +13,10 @@ from loopcast.analysis.slice import Slice, is_variable_alloca
 from loopcast.ir.model import CALLS, Module
 from loopcast.ir.syntax import plain, suffixed
 from loopcast.transform.collapse import WEIGHT, collapse
-from loopcast.transform.count import count_edges
+from loopcast.transform.count import count_edges, counter_address
 from loopcast.transform.edit import at_end, at_start, code, declare
 from loopcast.transform.shrink import limit_sites, shrink
+from loopcast.transform.summation import Tallies
 
 # The other attributes describe code as it was before it counted.
 _LASTING = re.compile(
@@ -53,13 +55,16 @@ def minicore(piece: Slice) -> tuple[Module, Counting]:
     }
     counters: list[Taken] = []
 
-    def instrument() -> None:
-        for edges in count_edges(module, list(facts.flows), WEIGHT):
+    def instrument() -> Tallies:
+        into: dict[Key, list[str]] = defaultdict(list)
+        for index, edges in enumerate(count_edges(module, list(facts.flows), WEIGHT)):
+            into[edges[0].function, edges[0].target].append(counter_address(index))
             taken: Taken = {}
             counters.append(taken)
             for edge in edges:
                 for each, times in (piece.frequencies.of_arms(skipped[edge]) if edge in skipped else {edge: 1}).items():
                     taken[each] = taken.get(each, 0) + times
+        return lambda blocks: [address for block in blocks for address in into[key_of(block)]]
 
     collapsed = collapse(facts, instrument)
     _finish(facts)
@@ -76,7 +81,7 @@ def tracer(piece: Slice, traced: list[Key]) -> Module:
     around = {outer for loop in loops if loop.parent for outer in loop.parent.nest()}
     around |= {loop for loop in by_key.values() if any(facts.calls.calls_any(each, holding) for each in loop.blocks)}
 
-    def instrument() -> None:
+    def instrument() -> Tallies:
         for function in facts.flows:
             original = graph.module.functions[function.name]
             for name, block in function.blocks.items():
@@ -91,8 +96,9 @@ def tracer(piece: Slice, traced: list[Key]) -> Module:
             at_start(loop.header, code("call void @loopcast.pass()"))
             for to in dict.fromkeys(to for _, to in facts.flows[loop.header.function].exits(loop)):
                 at_start(to, code("call void @loopcast.leave()"))
+        return lambda blocks: [_WORK]
 
-    collapse(facts, instrument, around)
+    collapse(facts, instrument, around, loops)
     declare(module, f"""
 {_WORK} = internal global i64 0
 @loopcast_limit_count = constant i64 {len(limit_sites(piece))}

@@ -16,9 +16,9 @@ from loopcast.analysis.flow import Loop
 from loopcast.ir.model import CALLS, Instruction
 from loopcast.ir.syntax import integer
 from loopcast.ir.types import bits
+from loopcast.transform.linear import EXTREMES
 
 Slope = int | str  # A constant, or a value of the same width as the one that slopes.
-_EXTREMES = {"@llvm.smin": "slt", "@llvm.smax": "sgt", "@llvm.umin": "ult", "@llvm.umax": "ugt"}
 _SHORTEST_PERIOD = 8  # A pattern that repeats sooner is cheaper to walk through.
 
 # Both work on unsigned 64-bit values with signed slopes.
@@ -90,7 +90,7 @@ class Slopes:
     _lines: list[str] = field(default_factory=list)
     _count: int = 0
 
-    def follow(self, fed_back: set[Instruction], only: Container[object] | None = None) -> None:
+    def follow(self, fed_back: Container[Instruction], only: Container[object] | None = None) -> None:
         """Raises `Irregular` unless the room can be known. With `only`, other instructions are taken to be gone."""
         loop = self.loop
         counters = self.facts.calls.inductions[loop].counters
@@ -205,7 +205,7 @@ class Slopes:
                 return 0
             case "select" if slopes[0] == 0:
                 return self._choose(args[0], type_, slopes[1], slopes[2])
-            case "call" if predicate := _EXTREMES.get(args[0].rpartition(".")[0]):
+            case "call" if predicate := EXTREMES.get(args[0].rpartition(".")[0]):
                 self._compare(instruction, predicate, args[1], args[2], type_)
                 return self._choose(self._emit(f"icmp {predicate} {type_} {args[1]}, {args[2]}"), type_, *slopes[1:])
             case "srem" | "urem" | "sdiv" | "udiv" if (

@@ -31,6 +31,7 @@ from loopcast.transform.split import split
 
 T = TypeVar("T")
 _LARGE_DATA = 3 << 29
+_OPTIONAL_PARTS = {"fortran.c": "call void @loopcast_reshape", "sums.c": "call i32 @loopcast_sum_enter"}
 _LANGUAGES: tuple[Language, ...] = ("c", "c++", "fortran", "ir")
 
 
@@ -157,8 +158,8 @@ class Program:
                 llvm.Unit(text, 1, False, model) if bare else llvm.Unit(text, self._level(unit, name[0]), True, model)
                 for unit, text in texts.items()
             ]
-            reshapes = any("call void @loopcast_reshape" in text for text in texts.values())
-            self._link(llvm.emit_objects(self.workshop, units), [*parts, *["fortran.c"] * reshapes], folder)
+            used = [part for part, call in _OPTIONAL_PARTS.items() if any(call in text for text in texts.values())]
+            self._link(llvm.emit_objects(self.workshop, units), [*parts, *used], folder)
             (folder / "data").write_bytes(pickle.dumps(data))
 
         folder = self.workshop.cache.entry(digest(self._key, name), build)
