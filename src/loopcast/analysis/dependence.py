@@ -10,6 +10,7 @@ A node is one of these:
     ("extra", f)        the variable arguments of f
     ("target", call)    which function an indirect call reaches
     ("moved", i, n)     the data that access n of instruction i moves
+    ("released", call)  what a call that the user lets go may have written; it needs nothing, not even the call
     ("stored", r, n)    what the first n writers of region r may have left there
 """
 
@@ -140,8 +141,10 @@ class Dependence(Facts):
             for index, access in enumerate(accesses):
                 if index:
                     needs[access_node(instruction, index)].append(instruction)
+                is_released = instruction in self.effects.released
+                writer = ("released", instruction) if is_released else access_node(instruction, index)
                 for region in access.writes:
-                    writers[region.target][region].append((span[instruction][0], access_node(instruction, index)))
+                    writers[region.target][region].append((span[instruction][0], writer))
         # Writers are chained in order of time, so a reader needs one edge for all that can come before it.
         moments: dict[Region, list[int]] = {}
         for region, listed in (item for regions in writers.values() for item in regions.items()):

@@ -43,6 +43,7 @@ class Effects:
             for call in points_to.behaviours
             if "map" in self.roles(call) and not (integer(call.args[4]) or 0) & _MAP_ANONYMOUS
         }
+        self.released = {call for call, listed in points_to.behaviours.items() if listed[0].released}
         # An instruction's first access is its own. Later ones move data that its result does not depend on.
         self.accesses: dict[Instruction, list[Access]] = {}
         for flow in points_to.flows.values():

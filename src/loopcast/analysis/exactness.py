@@ -12,14 +12,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 from loopcast.analysis.dependence import Dependence, Node
-from loopcast.analysis.library import LEAVING
+from loopcast.analysis.library import LEAVING, Role
 from loopcast.analysis.slice import Slice
 from loopcast.ir.model import CALLS, Block, Function, Instruction
 from loopcast.ir.types import is_real
 
-Kind = Literal["cut", "dropped", "clock", "entropy", "unknown", "command", "address", "rounding", "outside"]
+Kind = Literal["cut", "dropped", "clock", "entropy", "unknown", "command", "address", "rounding", "outside", "released"]
 _REORDERED = re.compile(r" (fast|reassoc|arcp|afn|nnan|ninf|nsz) ")
-_ROLE_KINDS: tuple[Kind, ...] = ("clock", "entropy", "unknown", "command")
+_ROLE_KINDS: dict[Role, Kind] = {
+    "clock": "clock", "entropy": "entropy", "unknown": "unknown", "parallel": "unknown", "command": "command",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -49,9 +51,11 @@ def find_doubts(piece: Slice) -> list[Doubt]:
     # Only a doubt that some branch can see is worth a bit.
     watched = graph.backward([*piece.branches, *piece.kept])
     for each in graph.instructions:
+        if each in graph.effects.released and ("released", each) in watched:
+            doubts.append(Doubt("released", ("released", each), each))
         if each in watched:
             roles = graph.effects.roles(each)
-            doubts += [Doubt(kind, each, each) for kind in _ROLE_KINDS if kind in roles]
+            doubts += [Doubt(kind, each, each) for role, kind in _ROLE_KINDS.items() if role in roles]
             if _is_loosely_rounded(each, fuses[each.function]):
                 doubts.append(Doubt("rounding", each, each))
             elif _depends_on_addresses(graph, each):

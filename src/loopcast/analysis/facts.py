@@ -24,7 +24,9 @@ class Context:
 class Facts:
     def __init__(self, module: Module, context: Context) -> None:
         self.module, self.context = module, context
-        self.points_to = PointsTo(module, context.exported, trust_types=not context.optimised)
+        self.points_to = PointsTo(
+            module, context.exported, not context.optimised, context.released_calls - context.kept_calls
+        )
         self.flows = self.points_to.flows
         self.objects = self.points_to.memory.objects
         self.effects = Effects(self.points_to)

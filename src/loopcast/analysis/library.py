@@ -26,6 +26,9 @@ Role = Literal[
 ]  # fmt: skip
 LEAVING: frozenset[Role] = frozenset({"exit", "stop", "fail", "throw", "jump"})
 
+# Calls whose effects are beyond what a doubt on their arguments could cover.
+NEVER_DROPPED: frozenset[Role] = frozenset({"keep", "throw", "jump", "landing", "alarm", "parallel"})
+
 # A program that defines one of these replaces it for its libraries too.
 ALLOCATORS = r"malloc|calloc|realloc|free|_Zn[wa]m.*|_Zd[la]Pv.*"
 
@@ -67,9 +70,13 @@ class Behaviour:
     calls: int | None = None
     later: bool = False
     throws: bool = False
+    kept: bool = False  # It runs in the minicore even if nothing needs it.
+    released: bool = False  # What it writes is in doubt, and is no reason to run it.
 
 
 UNKNOWN = Behaviour("unknown")
+_REACHABLE = _memories("0+~ 0+*")
+_RELEASED = Behaviour("unknown", _REACHABLE, _REACHABLE, returns=_REACHABLE, throws=True, released=True)
 _CYCLE_COUNTER = Behaviour("clock")
 # Empty assembly only hides its operands from the optimiser.
 _BARRIER = Behaviour(reads=_memories("0+"), returns=_memories("0+"))
@@ -121,6 +128,16 @@ def behaviour_of_call(module: Module, call: Instruction, symbol: str) -> Behavio
     """As the table says, unless a format makes `printf` write through an argument."""
     formats = (string_at(module, value) or "" for value in call.args[1:]) if "printf" in symbol else ()
     return UNKNOWN if any(re.search(r"%[hlzjt]*n", text) for text in formats) else behaviour_of(symbol)
+
+
+def released(behaviour: Behaviour, call: Instruction) -> Behaviour:
+    """The behaviour of a call that the user lets go, unless it communicates or may end the program."""
+    block = call.block
+    after = block.function.blocks[call.labels[0]].instructions if call.labels else block.instructions
+    never_returns = after[0 if call.labels else after.index(call) + 1].op == "unreachable"
+    if never_returns or behaviour.kept or behaviour.role in LEAVING | NEVER_DROPPED:
+        return behaviour
+    return _RELEASED if behaviour.role == "unknown" else replace(behaviour, released=True)
 
 
 def behaviour_of_assembly(call: Instruction) -> Behaviour:

@@ -30,8 +30,10 @@ _CALLED_BY_NAME = re.compile(rf"@({library.ALLOCATORS}|_Q.*XsX.*)$")
 
 
 class PointsTo:
-    def __init__(self, module: Module, exported: frozenset[str], trust_types: bool) -> None:
-        self.module = module
+    def __init__(
+        self, module: Module, exported: frozenset[str], trust_types: bool, released: frozenset[str] = frozenset()
+    ) -> None:
+        self.module, self._released = module, released
         self.addressing = Addressing(module, trust_types)
         self.layout = self.addressing.layout
         self.memory = Memory(self._push, self._expose)
@@ -230,12 +232,17 @@ class PointsTo:
                 if callee.is_defined:
                     found |= self._enter(call, callee)
                 else:
-                    found |= self._library_call(call, library.behaviour_of_call(self.module, call, callee.name))
+                    found |= self._library_call(call, self._behaviour(call, callee))
             elif target.name in ("@thrown", "table") and call.type == "ptr" and len(call.args) == 2:
                 found |= self._library_call(call, library.behaviour_of("@_ZNKSt9exception4whatEv"))
             elif pointer == OUTSIDE or not (target.site or target.type or target.name == "arguments"):
                 found |= self._library_call(call, library.UNKNOWN)
         return found
+
+    def _behaviour(self, call: Instruction, callee: Function) -> Behaviour:
+        behaviour = library.behaviour_of_call(self.module, call, callee.name)
+        is_released = call.args[0] == callee.name and callee.symbol in self._released
+        return library.released(behaviour, call) if is_released else behaviour
 
     def _enter(self, call: Instruction, callee: Function) -> set[Pointer]:
         if callee not in self.callees[call]:
@@ -256,6 +263,10 @@ class PointsTo:
         if behaviour not in self.behaviours[call]:
             self.behaviours[call].append(behaviour)
         arguments = call.args[1:]
+        if behaviour.role == "unknown" and behaviour.released:
+            given = {pointer for pointer, _ in self._named(call, behaviour.reads)}
+            self.memory.escape(pointer for pointer in given if self.memory.objects[pointer.target].function)
+            return given | {OUTSIDE} if "ptr" in call.type else _NONE
         if behaviour.role in ("unknown", "parallel"):
             self.memory.escape(self._all(call, arguments))
             return {OUTSIDE} if "ptr" in call.type or "i64" in call.type else _NONE

@@ -15,12 +15,11 @@ from loopcast.analysis.dependence import Dependence, Node, access_node
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.frequency import Frequencies
 from loopcast.analysis.graphs import reverse_postorder
-from loopcast.analysis.library import LEAVING
+from loopcast.analysis.library import LEAVING, NEVER_DROPPED
 from loopcast.ir.model import CALLS, Block, Instruction
 from loopcast.ir.syntax import integer
 from loopcast.ir.types import is_real
 
-_ALWAYS_KEPT = frozenset({"unknown", "keep", "throw", "jump", "landing", "alarm"})
 _COUNTS_MEMORY = frozenset({"allocate", "map", "free", "assign"})
 
 
@@ -81,6 +80,7 @@ class Slice:
         self.kept |= self.graph.backward([root for root in roots if root not in self.kept], self.kept | assumed_exits)
 
     def _keep_unless(self, wanted: list[Instruction], seeds: list[Node]) -> None:
+        wanted = [each for each in wanted if each not in self.graph.effects.released]
         tainted = self.graph.forward((seed for seed in seeds if seed not in self.kept), self.step_exits)
         self._keep([each for each in wanted if each not in tainted], self.step_exits & tainted)
 
@@ -108,12 +108,18 @@ class Slice:
     def _indispensable(self) -> list[Node]:
         graph = self.graph
         roots: list[Node] = list(graph.points_to.exposed)
+        whole = {function for function in graph.flows if function.symbol in graph.context.whole}
         for each in graph.instructions:
             roles = graph.effects.roles(each)
             if each.op in CALLS and each in graph.calls.targets and each.args[0][0] != "@":
                 roots.append(each if roles else ("target", each))
+            if each.function in whole:
+                roots += [access_node(each, index) for index in range(len(graph.effects.accesses.get(each, ())) or 1)]
+            if roles and self._is_demanded(each):
+                roots += [each, each.block, ("entered", each.function)]
             if (
-                roles & _ALWAYS_KEPT
+                roles & NEVER_DROPPED
+                or ("unknown" in roles and each not in graph.effects.released)
                 or each.op in ("indirectbr", "callbr", "resume")
                 or (each.op in CALLS and not roles and each not in graph.calls.targets)
                 or (
@@ -124,6 +130,14 @@ class Slice:
             ):
                 roots.append(each)
         return roots
+
+    def _is_demanded(self, call: Instruction) -> bool:
+        """Whether the table or the user says that a library call stays."""
+        graph = self.graph
+        callees = (graph.objects[pointer.target].function for pointer in graph.points_to.of(call, call.args[0]))
+        return any(each.kept for each in graph.points_to.behaviours[call]) or any(
+            callee and callee.symbol in graph.context.kept_calls for callee in callees
+        )
 
     def _heavy(self) -> list[Node]:
         """Values that are the computation itself, or that the minicore's speed would change."""
