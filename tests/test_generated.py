@@ -7,6 +7,7 @@ from generator import generate
 
 from loopcast.analysis.slice import Depth
 from loopcast.execute.run import Invocation
+from loopcast.timing.estimates import estimated_edges
 from loopcast.workflows import counting, variants
 from loopcast.workflows.counts import Counts
 from loopcast.workflows.profile import run_profile
@@ -29,7 +30,7 @@ def assert_minicores_are_exact(program, invocation):
                 assert counted.has_guessed
                 continue
             mine, doubted = (
-                Counts(program.survey, counted.load.edges, counted.origin),
+                Counts(program.survey.catalogue, {}, estimated_edges(counted.load, counted.notes, {}), counted.origin),
                 counted.in_doubt(counted.notes),
             )
             for block in set(program.survey.catalogue.blocks) - doubted:

@@ -6,7 +6,7 @@ from loopcast.analysis import exactness
 from loopcast.analysis.catalogue import loop_place
 from loopcast.analysis.dependence import Dependence
 from loopcast.analysis.flow import Loop
-from loopcast.analysis.frequency import Edge, is_bulk, work_of
+from loopcast.analysis.frequency import Edge, branch_chances, guessed_trips, is_bulk, work_of
 from loopcast.analysis.graphs import reachable
 from loopcast.analysis.slice import Cut, Slice
 from loopcast.ir.debug import DebugInfo, Place
@@ -30,6 +30,7 @@ class BlockFacts:
     doubts: int
     bulk: bool
     last_moment: int
+    chances: tuple[tuple[str, float], ...]  # Of each way out, by the heuristics.
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class LoopFacts:
     computes: bool
     depth: int  # In long loops, those of its callers included.
     span: tuple[int, int]
+    guessed_passes: int
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ def outline(piece: Slice) -> Outline:
                 key_of(loop.header) if loop else None, calls, masks[block],
                 any(each.op in CALLS and is_bulk(graph, each) for each in block.instructions),
                 graph.calls.span[block.terminator][1],
+                tuple((arm.name, chance) for arm, chance in branch_chances(graph, block).items()),
             )  # fmt: skip
 
     def note(kind: str, at: Instruction, bit: int = 0, cut: Cut | None = None) -> Note:
@@ -149,7 +152,7 @@ def _loops(graph: Dependence, debug: DebugInfo) -> dict[Key, LoopFacts]:
             key_of(loop.parent.header) if loop.parent else None, graph.calls.holds_loops(loop),
             induction.rough_trips() is not None,
             any(is_real(each.type) and each.op[0] == "f" for block in inside for each in block.instructions),
-            graph.calls.depth[header], graph.calls.span[header.terminator],
+            graph.calls.depth[header], graph.calls.span[header.terminator], guessed_trips(graph, loop) + 1,
         )  # fmt: skip
     return loops
 

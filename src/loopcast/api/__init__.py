@@ -1,9 +1,23 @@
 """The commands, as Python functions."""
 
+from loopcast.api.minicore import load, minicore
 from loopcast.api.runs import check, native_seconds, predict, profile
 from loopcast.api.session import Settings
 from loopcast.execute.run import Invocation
 from loopcast.results.schema import Result
 from loopcast.toolchain.build import Build
+from loopcast.workflows.controls import Controls
 
-__all__ = ["Build", "Invocation", "Result", "Settings", "check", "native_seconds", "predict", "profile"]
+__all__ = [
+    "Build",
+    "Controls",
+    "Invocation",
+    "Result",
+    "Settings",
+    "check",
+    "load",
+    "minicore",
+    "native_seconds",
+    "predict",
+    "profile",
+]

@@ -12,6 +12,7 @@ from loopcast.toolchain.build import Build
 from loopcast.workflows import check as checking
 from loopcast.workflows import predict as predicting
 from loopcast.workflows import profile as profiling
+from loopcast.workflows.controls import Controls
 from loopcast.workflows.runner import Runner
 
 Time = Literal["sampled", "none"]
@@ -19,10 +20,10 @@ Time = Literal["sampled", "none"]
 
 def predict(
     build: Build, invocation: Invocation = Invocation(), *, time: Time = "sampled", budget: float = 30.0,
-    assume: Sequence[str] = (), settings: Settings | None = None,
+    assume: Sequence[str] = (), controls: Controls = Controls(), settings: Settings | None = None,
 ) -> Result:  # fmt: skip
     """How long the run would take, the memory that it asks for, and where the time goes."""
-    with open_program(build, invocation, settings) as program:
+    with open_program(build, invocation, settings, controls) as program:
         return predicting.predict(program, invocation, timed=time != "none", budget=budget, assumed=assume)
 
 
@@ -34,12 +35,13 @@ def profile(build: Build, invocation: Invocation = Invocation(), *, settings: Se
 
 def check(
     build: Build, invocation: Invocation = Invocation(), *, time: Time = "sampled", budget: float = 30.0,
-    assume: Sequence[str] = (), against: Path | None = None, settings: Settings | None = None,
+    assume: Sequence[str] = (), against: Path | None = None, controls: Controls = Controls(),
+    settings: Settings | None = None,
 ) -> Result:  # fmt: skip
     """Predicts, then runs the program as it is, and gives both."""
     if against and not against.is_file():
         raise InputError(f"--against {against}: no such file.")
-    with open_program(build, invocation, settings) as program:
+    with open_program(build, invocation, settings, controls) as program:
         predicted = predicting.predict(program, invocation, timed=time != "none", budget=budget, assumed=assume)
         return checking.check(program, invocation, predicted, against)
 

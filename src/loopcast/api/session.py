@@ -10,6 +10,7 @@ from platformdirs import user_cache_path
 from loopcast.execute.run import Invocation
 from loopcast.toolchain.build import Build
 from loopcast.toolchain.workshop import open_workshop
+from loopcast.workflows.controls import Controls
 from loopcast.workflows.program import Program
 
 
@@ -21,14 +22,17 @@ class Settings:
 
 
 @contextmanager
-def open_program(build: Build, invocation: Invocation | None, settings: Settings | None) -> Iterator[Program]:
+def open_program(
+    build: Build, invocation: Invocation | None, settings: Settings | None, controls: Controls = Controls()
+) -> Iterator[Program]:
     """Without an `invocation`, the program is not going to run."""
     settings = settings or Settings()
     build.validate()
     if invocation:
         invocation.validate()
+    choices = controls.read()
     with open_workshop(settings.cache.absolute(), settings.cache_bytes, settings.progress) as workshop:
-        program = Program(workshop, build)
+        program = Program(workshop, build, choices)
         if invocation:
             program.require_serial()
         yield program

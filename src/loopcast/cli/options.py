@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from loopcast.api import Build, Invocation, Settings
+    from loopcast.api import Build, Controls, Invocation, Settings
 
 PATH = click.Path(path_type=Path)
 _BYTES = click.IntRange(min=1)
@@ -71,6 +71,28 @@ result_options = together(
 )
 
 
+blocks_option = click.option(
+    "--blocks", "list_blocks", is_flag=True, help="List every block, with its class and count."
+)
+assume_option = click.option(
+    "--assume", multiple=True, metavar="FILE:LINE=N", help="Iterations of a loop that depends on the computation."
+)
+shrink_options = together(
+    click.option(
+        "--shrink-level", type=click.IntRange(0, 2), default=1, envvar="SHRINK_LEVEL", show_envvar=True,
+        metavar="0|1|2", help="0 shrinks nothing and marks IR; 1 shrinks all but --functions; 2 shrinks only those.",
+    ),
+    click.option(
+        "--functions", type=PATH, envvar="IGNOREFUNC_FILE", show_envvar=True, metavar="FILE",
+        help="Symbols, source names or globs.",
+    ),
+    click.option(
+        "--libcalls", type=PATH, envvar="LIBCALL_FILE", show_envvar=True, metavar="FILE",
+        help="Library calls to keep (NAME Mod) or let go (NAME Ref).",
+    ),
+)  # fmt: skip
+
+
 def _take(options: dict[str, Any], *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := options.pop(name, None)) is not None}
 
@@ -82,6 +104,12 @@ def program_of(options: dict[str, Any]) -> "tuple[Build, Invocation]":
     return Build(**_take(options, *Build.__dataclass_fields__)), Invocation(
         **_take(options, *Invocation.__dataclass_fields__)
     )
+
+
+def controls_of(options: dict[str, Any]) -> "Controls":
+    from loopcast.api import Controls
+
+    return Controls(**_take(options, *Controls.__dataclass_fields__))
 
 
 @contextmanager

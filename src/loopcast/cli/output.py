@@ -24,6 +24,7 @@ class Output:
 
         self._file: Path | None = options.pop("output")
         self.is_json: bool = options.pop("as_json")
+        self._lists_blocks: bool = options.pop("list_blocks", False)
         if self._file:
             schema.require_writable(self._file)
 
@@ -35,3 +36,12 @@ class Output:
             schema.save(result, self._file)
         if self.is_json:
             sys.stdout.buffer.write(schema.to_json(result))
+
+    def show(self, result: "Result") -> None:
+        self.write(result)
+        if not self.is_json:
+            from loopcast.views import blocks, terminal
+
+            terminal.show(result, console())
+            if self._lists_blocks:
+                blocks.show_blocks(result, console())

@@ -7,14 +7,18 @@ import click
 from loopcast.cli.options import (
     PATH,
     ProgramCommand,
+    assume_option,
+    blocks_option,
     build_options,
+    controls_of,
     program_of,
     result_options,
     run_options,
     settings_of,
+    shrink_options,
     together,
 )
-from loopcast.cli.output import Output, console
+from loopcast.cli.output import Output
 from loopcast.errors import InputError, LoopcastError
 
 _prediction_options = together(
@@ -33,9 +37,8 @@ _prediction_options = together(
         show_default=True,
         help="The most to spend executing.",
     ),
-    click.option(
-        "--assume", multiple=True, metavar="FILE:LINE=N", help="Iterations of a loop that depends on the computation."
-    ),
+    assume_option,
+    shrink_options,
     click.option("--np", "ranks", type=click.IntRange(min=1), default=1, hidden=True),
 )
 
@@ -44,6 +47,7 @@ _prediction_options = together(
 @build_options
 @run_options
 @result_options
+@blocks_option
 @_prediction_options
 def predict(**options: Any) -> None:
     """Predict a run's time and memory, and where the time goes. Your files are not changed."""
@@ -54,6 +58,7 @@ def predict(**options: Any) -> None:
 @build_options
 @run_options
 @result_options
+@blocks_option
 def profile(**options: Any) -> None:
     """Run the program for real, and count its loops, blocks and edges."""
     _answer("profile", options)
@@ -63,6 +68,7 @@ def profile(**options: Any) -> None:
 @build_options
 @run_options
 @result_options
+@blocks_option
 @_prediction_options
 @click.option("--against", type=PATH, metavar="EXECUTABLE", help="Also time this build of your own.")
 def check(**options: Any) -> None:
@@ -78,12 +84,10 @@ def _answer(command: str, options: dict[str, Any]) -> None:
         raise InputError(PARALLEL_REFUSAL)
     output = Output(options)
     build, invocation = program_of(options)
+    if "shrink_level" in options:
+        options["controls"] = controls_of(options)
     with settings_of(options) as settings:
         result: api.Result = getattr(api, command)(build, invocation, settings=settings, **options)
-    output.write(result)
-    if not output.is_json:
-        from loopcast.views import terminal
-
-        terminal.show(result, console())
+    output.show(result)
     if result.comparison and result.comparison.wrong_exact_counts:
         raise LoopcastError("Counts that were called exact differ from the real run's. Please report this.")

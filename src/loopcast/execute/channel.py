@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
-_HEADER = struct.Struct("8Q4096s")
+_HEADER = struct.Struct("11Q4096s")
 _INPUT_AT, _OUTPUT_AT, _COUNTERS_AT, _SIZE = 1 << 20, 64 << 20, 256 << 20, 1 << 30
 
 
@@ -28,23 +28,23 @@ class Report(NamedTuple):
     endless_loop: int
     output: Sequence[int]
     counters: Sequence[int]
+    largest_needed: int
+    largest_needed_bytes: int
 
 
 def write_request(fd: int, inputs: Sequence[int], scratch: str, scratch_limit: int, watch_stdin: bool) -> None:
     os.ftruncate(fd, _SIZE)
-    os.pwrite(fd, _HEADER.pack(0, 0, 0, 0, 0, 0, watch_stdin, scratch_limit, os.fsencode(scratch)), 0)
+    os.pwrite(fd, _HEADER.pack(*[0] * 9, watch_stdin, scratch_limit, os.fsencode(scratch)), 0)
     os.pwrite(fd, array("Q", inputs).tobytes(), _INPUT_AT)
 
 
+def needed_bytes(fd: int) -> int:
+    """Of the arrays that a running minicore holds, and is going to fill."""
+    return int(_HEADER.unpack(os.pread(fd, _HEADER.size, 0))[6])
+
+
 def read_report(fd: int, outputs: int, counters: int) -> Report:
-    started, ended, peak, flags, logged, endless, *_ = _HEADER.unpack(os.pread(fd, _HEADER.size, 0))
+    started, ended, peak, flags, logged, endless, _, largest, size, *_ = _HEADER.unpack(os.pread(fd, _HEADER.size, 0))
     output = array("Q", os.pread(fd, 8 * max(outputs, logged), _OUTPUT_AT))
-    return Report(
-        started,
-        ended,
-        peak,
-        Flag(flags),
-        endless,
-        output,
-        array("Q", os.pread(fd, 8 * counters, _COUNTERS_AT)),
-    )
+    counts = array("Q", os.pread(fd, 8 * counters, _COUNTERS_AT))
+    return Report(started, ended, peak, Flag(flags), endless, output, counts, largest, size)

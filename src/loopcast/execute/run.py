@@ -14,12 +14,13 @@ from typing import Literal
 
 from loopcast.errors import InputError, LoopcastError
 from loopcast.execute import limits
-from loopcast.execute.channel import Flag, Report, read_report, write_request
+from loopcast.execute.channel import Flag, Report, needed_bytes, read_report, write_request
 
 RUNTIME = Path(__file__).with_name("runtime")
 COMMON_PARTS = ("channel.c", "confine.c", "redirect.c", "overlay.c")
 _POLL_SECONDS = 0.02
 _KEPT_OUTPUT = 4096
+_FILLING = 256 << 20  # As in runtime/channel.h.
 
 Limit = Literal["time", "memory", "scratch"]
 
@@ -87,7 +88,9 @@ def run(
             raise InputError(f"cannot run {executable}: {error.strerror}") from error
         with process:
             try:
-                stopped_by, printed = _watch(process, started / 1e9 + seconds, scratch, invocation.scratch_limit)
+                stopped_by, printed = _watch(
+                    process, channel, started / 1e9 + seconds, scratch, invocation.scratch_limit
+                )
                 ended = time.monotonic_ns()
             finally:
                 with suppress(ProcessLookupError):
@@ -102,7 +105,7 @@ def run(
 
 
 def _watch(
-    process: subprocess.Popen[bytes], deadline: float, scratch: str, scratch_limit: int
+    process: subprocess.Popen[bytes], channel: int, deadline: float, scratch: str, scratch_limit: int
 ) -> tuple[Limit | None, str]:
     assert process.stdout
     pipe, printed = process.stdout.fileno(), b""
@@ -123,7 +126,8 @@ def _watch(
                 stopped_by = "time"
             elif scratch and now > next_check:
                 next_check = now + _POLL_SECONDS
-                if limits.resident_bytes(process.pid) > memory_limit:
+                resident = limits.resident_bytes(process.pid)
+                if max(resident, needed_bytes(channel) if resident > _FILLING else 0) > memory_limit:
                     stopped_by = "memory"
                 elif limits.scratch_bytes(process.pid, scratch) > scratch_limit:
                     stopped_by = "scratch"

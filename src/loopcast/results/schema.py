@@ -1,8 +1,6 @@
 """The one JSON object that every command gives. docs/formats.md describes each field."""
 
-import os
 import re
-import uuid
 from pathlib import Path
 from typing import Literal
 
@@ -10,6 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from loopcast.errors import InputError
+from loopcast.results.files import replace_file, require_replaceable
 
 BlockClass = Literal["static", "static_loop", "constant_trip", "computed_trip", "counted"]
 TripKind = Literal["constant", "symbolic", "upper_bound", "unknown"]
@@ -109,31 +108,18 @@ class Result(Struct, kw_only=True):
     messages: list[dict[str, object]] = []
 
 
-def to_json(result: Result) -> bytes:
+def to_json(result: Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n"
 
 
 def require_writable(path: Path) -> None:
-    """Refuses, before any work is done, a place where a result cannot go or would destroy something else."""
-    if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):
-        raise InputError(f"-o {path}: cannot write a file there.")
-    if path.is_file() and path.stat().st_size and path.suffix != ".json":
-        with path.open("rb") as file:
-            if not re.match(rb'\s*{\s*"format"', file.read(64)):
-                raise InputError(f"-o {path} exists and is not a result. Choose another name, such as result.json.")
+    require_replaceable(
+        path, "a result", lambda file: path.suffix == ".json" or bool(re.match(rb'\s*{\s*"format"', file.read(64)))
+    )
 
 
 def save(result: Result, path: Path) -> None:
-    """An earlier result stays whole until the new one is."""
-    if path.exists() and not path.is_file():
-        path.write_bytes(to_json(result))
-        return
-    draft = path.resolve().with_name(f".{uuid.uuid4().hex}.json")
-    try:
-        draft.write_bytes(to_json(result))
-        draft.replace(path.resolve())
-    finally:
-        draft.unlink(missing_ok=True)
+    replace_file(path, to_json(result))
 
 
 def load(path: Path) -> Result:

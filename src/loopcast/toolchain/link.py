@@ -50,7 +50,9 @@ def demangle(workshop: Workshop, symbols: Iterable[str]) -> dict[str, str]:
     mangled = sorted({symbol for symbol in symbols if symbol.startswith("_Z")})
     if not mangled:
         return {}
-    listing = workshop.run([find_tool(("c++filt",), _BINUTILS), "--no-params", *mangled]).stdout
+    names = workshop.cache.draft() / "names"  # There may be more than a command line holds.
+    names.write_text("\n".join(mangled))
+    listing = workshop.run([find_tool(("c++filt",), _BINUTILS), "--no-params", f"@{names}"]).stdout
     return dict(zip(mangled, listing.splitlines(), strict=True))
 
 

@@ -58,6 +58,7 @@ def join(workshop: Workshop, units: dict[Path, Path], *, promote: bool = True) -
         fortran = [language_of(source) == "fortran" for source in units]
         inputs = [str(unit) for unit in units.values()]
         job: dict[str, object] = {
+            "job": "join",
             "inputs": inputs,
             "fortran": fortran,
             "promote": promote,
@@ -107,9 +108,20 @@ def emit_objects(workshop: Workshop, units: list[Unit]) -> list[Path]:
         source.write_text(unit.text, encoding="utf-8")
         loads[lightest] += len(unit.text)
         settings = {"level": unit.level, "vectorise": unit.vectorise, "code_model": unit.code_model}
-        batches[lightest].append({"source": str(source), "output": str(drafts[key] / "unit.o"), **settings})
+        batches[lightest].append(
+            {"job": "emit", "source": str(source), "output": str(drafts[key] / "unit.o"), **settings}
+        )
     for failure in workshop.each(lambda batch: _work(workshop, batch), batches):
         if failure:
             raise LoopcastError(f"LLVM could not generate code for the program:\n{failure[1]}")
     entries |= {key: cache.publish(key, draft) for key, draft in drafts.items()}
     return [entries[key] / "unit.o" for key in keys]
+
+
+def assemble(workshop: Workshop, text: str) -> Path:
+    """A folder that holds the verified module, as LLVM writes it, in module.ll and module.bc."""
+    folder = workshop.cache.draft()
+    (folder / "module.ll").write_text(text, encoding="utf-8")
+    if failure := _work(workshop, [{"job": "assemble", "folder": str(folder)}]):
+        raise LoopcastError(f"LLVM does not accept the reduced program:\n{failure[1]}")
+    return folder

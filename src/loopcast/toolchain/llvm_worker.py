@@ -137,13 +137,19 @@ def emit(source: str, level: int, vectorise: bool, code_model: str, output: str)
     Path(output).write_bytes(machine.emit_object(module))
 
 
+def assemble(folder: str) -> None:
+    module = _read(f"{folder}/module.ll")
+    Path(folder, "module.ll").write_text(str(module))
+    Path(folder, "module.bc").write_bytes(module.as_bitcode())
+
+
 def main() -> None:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
     try:
         for job in json.loads(Path(sys.argv[1]).read_text()):
-            (join if "inputs" in job else emit)(**job)
+            globals()[job.pop("job")](**job)
     except RuntimeError as error:
         sys.exit(str(error))
 

@@ -15,6 +15,7 @@ from loopcast.ir.syntax import plain, suffixed
 from loopcast.transform.collapse import WEIGHT, collapse
 from loopcast.transform.count import count_edges, counter_address
 from loopcast.transform.edit import at_end, at_start, code, declare
+from loopcast.transform.needs import Array, mark_needed_arrays
 from loopcast.transform.shrink import limit_sites, shrink
 from loopcast.transform.summation import Tallies
 
@@ -33,6 +34,7 @@ class Counting:
     counters: list[Taken]  # What one count of each counter stands for.
     limits: list[Key]  # The loops whose iterations the run is told.
     collapsed: list[Key]
+    arrays: list[Array]  # Those that it fills.
 
 
 def profile(module: Module) -> Counting:
@@ -42,7 +44,7 @@ def profile(module: Module) -> Counting:
             module.functions[name] = function.declaration()
     counters = count_edges(module, module.defined())
     _forget_attributes(module)
-    return Counting([dict.fromkeys(edges, 1) for edges in counters], [], [])
+    return Counting([dict.fromkeys(edges, 1) for edges in counters], [], [], [])
 
 
 def minicore(piece: Slice) -> tuple[Module, Counting]:
@@ -68,7 +70,9 @@ def minicore(piece: Slice) -> tuple[Module, Counting]:
 
     collapsed = collapse(facts, instrument)
     _finish(facts)
-    return module, Counting(counters, [*map(key_of, limit_sites(piece))], [*map(key_of, collapsed)])
+    return module, Counting(
+        counters, [*map(key_of, limit_sites(piece))], [*map(key_of, collapsed)], mark_needed_arrays(piece, module)
+    )
 
 
 def tracer(piece: Slice, traced: list[Key]) -> Module:

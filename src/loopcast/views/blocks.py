@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from loopcast.results.schema import BlockRow, Result
-from loopcast.views.terminal import _place
+from loopcast.views.terminal import place
 
 _WIDEST = 40  # One long C++ symbol must not push every other row aside.
 _FIGURES = ("Count", "Real run")
@@ -18,7 +18,7 @@ def _number(count: int | None) -> str:
 
 
 _COLUMNS: dict[str, Callable[[BlockRow], str]] = {
-    "Place": lambda row: _place(row.file, row.line),
+    "Place": lambda row: place(row.file, row.line),
     "Function": lambda row: row.function,
     "Block": lambda row: row.block,
     "Class": lambda row: row.kind,

@@ -8,11 +8,12 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from loopcast.results.schema import LoopRow, Result
+from loopcast.results.schema import Assumption, LoopRow, Result
 
 _MOST_LOOPS, _MOST_ASSUMPTIONS = 15, 6
 # These change what the headline means, so they come before those that only touch single counts.
 _FIRST = (
+    "unmatched-name",
     "assumed-iterations",
     "cap-comes-first",
     "command-not-run",
@@ -29,7 +30,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 86400:,.1f} days"
 
 
-def _place(file: str | None, line: int | None) -> str:
+def place(file: str | None, line: int | None) -> str:
     return f"{PurePath(file).name}:{line}" if file else ""
 
 
@@ -74,7 +75,7 @@ def _is_wrong(row: LoopRow) -> bool:
 
 def _loops(result: Result) -> Table:
     ran = [row for row in result.loops if row.iterations or row.measured_iterations]
-    shown = sorted(ran, key=lambda row: (not _is_wrong(row), -(row.seconds or 0), -row.iterations))[:_MOST_LOOPS]
+    shown = sorted(ran, key=lambda row: (not _is_wrong(row), -(row.seconds or 0), -(row.iterations or 0)))[:_MOST_LOOPS]
     notes = [f"{len(ran) - len(shown)} more loops are in --json."] * (len(ran) > len(shown))
     notes += ["~ marks an estimate."] * any(not row.exact for row in shown)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, caption=" ".join(notes) or None, caption_justify="left")
@@ -93,7 +94,7 @@ def _loops(result: Result) -> Table:
             "Time": duration(row.seconds or 0),
             "Share": f"{(row.seconds or 0) / (result.seconds or 1):.1%}",
         }
-        name = Text(_place(row.file, row.line) or row.id)
+        name = Text(place(row.file, row.line) or row.id)
         table.add_row(
             name,
             Text(row.function),
@@ -107,9 +108,14 @@ def show(result: Result, console: Console) -> None:
     console.print(_summary(result))
     if any(row.iterations or row.measured_iterations for row in result.loops):
         console.print(_loops(result))
-    if result.assumptions:
+    show_assumptions(result.assumptions, console)
+
+
+def show_assumptions(assumptions: list[Assumption], console: Console) -> None:
+    if assumptions:
         console.print("Assumptions", style="bold")
-        for each in sorted(result.assumptions, key=lambda each: each.id not in _FIRST)[:_MOST_ASSUMPTIONS]:
-            console.print(Text(f"  {_place(each.file, each.line)}  {each.text}"))
-        if more := result.assumptions[_MOST_ASSUMPTIONS:]:
-            console.print(f"  {len(more)} more are in --json.", highlight=False)
+    shown = max(_MOST_ASSUMPTIONS, sum(each.id in _FIRST for each in assumptions))
+    for each in sorted(assumptions, key=lambda each: each.id not in _FIRST)[:shown]:
+        console.print(Text(f"  {place(each.file, each.line)}  {each.text}"))
+    if more := assumptions[shown:]:
+        console.print(f"  {len(more)} more are in --json.", highlight=False)

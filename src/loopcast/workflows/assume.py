@@ -48,6 +48,12 @@ def resolve(texts: Iterable[str], catalogue: Catalogue) -> dict[tuple[str, int, 
     return assumed
 
 
+def require_use(given: dict[tuple[str, int, int], Assumed], cut_loops: Iterable[Place | None]) -> None:
+    cut = {place[:3] for place in cut_loops if place}
+    if unused := [each.text for start, each in given.items() if start not in cut]:
+        raise InputError(f"--assume {unused[0]}: that loop does not depend on the computation. Leave the option out.")
+
+
 def option_for(place: Place | None) -> str:
     if not place:
         return "build it with -g, and give its iterations with --assume FILE:LINE=N"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from loopcast.analysis.frequency import GUESSED_TRIPS
 from loopcast.analysis.outline import Key, Note, Outline
@@ -12,7 +13,7 @@ from loopcast.execute.channel import Flag
 from loopcast.execute.run import Outcome
 from loopcast.ir.debug import Place
 from loopcast.results.schema import BlockClass
-from loopcast.timing.plan import GUESSES
+from loopcast.timing.plan import GUESSES, decisive_cuts
 from loopcast.timing.workload import Workload
 from loopcast.transform.counting import Counting
 from loopcast.workflows import variants
@@ -22,7 +23,7 @@ from loopcast.workflows.runner import Runner
 
 NO_LIMIT = (1 << 64) - 1
 _FIRST_TRY_SECONDS = 1.0
-Limits = Mapping[tuple[str, int, int] | Key, int]  # By a loop's place in the source, or by its key.
+Limits = Mapping[Any, int]  # By a loop's place in the source, or by its key.
 
 
 def where(place: Place | None) -> str:
@@ -104,7 +105,7 @@ class Counted:
         return run_minicore(runner, self.depth, self.minicore, {**self.limits, **limits}, most)
 
     def limit_inputs(self, sites: list[Key]) -> list[int]:
-        return [self.settled.get(key, GUESSED_TRIPS) for key in sites]
+        return limit_inputs(self.outline, self.limits, sites)
 
 
 def given_limit(outline: Outline, limits: Limits, loop: Key) -> int | None:
@@ -112,13 +113,16 @@ def given_limit(outline: Outline, limits: Limits, loop: Key) -> int | None:
     return limits.get(loop, limits.get(place[:3]) if place else None)
 
 
+def limit_inputs(outline: Outline, limits: Limits, sites: list[Key]) -> list[int]:
+    given = (given_limit(outline, limits, key) if key in outline.loops else None for key in sites)
+    return [GUESSED_TRIPS if limit is None else limit for limit in given]
+
+
 def run_minicore(
     runner: Runner, depth: Depth, minicore: Variant[tuple[Counting, Outline]], limits: Limits, most: float
 ) -> Counted:
     counting, outline = minicore.data
-    inputs = [
-        GUESSED_TRIPS if (limit := given_limit(outline, limits, key)) is None else limit for key in counting.limits
-    ]
+    inputs = limit_inputs(outline, limits, counting.limits)
     outcome = runner.run("Counting", minicore.executable, most=most, inputs=inputs, counters=len(counting.counters))
     return Counted(depth, minicore, limits, outcome)
 
@@ -129,7 +133,9 @@ def count(program: Program, runner: Runner, limits: Limits) -> Counted:
     counted = run_minicore(
         runner, depth, variants.minicore(program, depth), limits, min(_FIRST_TRY_SECONDS, runner.left / 4)
     )
+    too_large = None
     while counted.outcome.stopped_by and runner.left > 0:
+        too_large = counted if counted.outcome.stopped_by == "memory" else too_large
         cuts = variants.cut_branches(program, depth)
         deeper = [each for each in Depth if each > depth and variants.cut_branches(program, each) != cuts]
         if not deeper and counted.outcome.stopped_by == "memory":
@@ -141,11 +147,26 @@ def count(program: Program, runner: Runner, limits: Limits) -> Counted:
         )
         if is_last:
             break
-    _refuse_endless(counted, runner)
+    # Loops that are only guessed at are no answer in the place of those that the array decides.
+    is_guess = too_large and counted.succeeded and decisive_cuts(counted.load, counted.notes, counted.settled)
+    refuse_unfinished(too_large if too_large and is_guess else counted, runner.budget)
     return counted
 
 
-def _refuse_endless(counted: Counted, runner: Runner) -> None:
+def _too_large(counted: Counted) -> str:
+    report = counted.outcome.report
+    if not report.largest_needed:
+        return "The program's control depends on more data than fits in this machine's memory."
+    name, place = counted.minicore.data[0].arrays[report.largest_needed - 1]
+    array = (f"the array {name}" if name else "an array") + (f", allocated at {where(place)}" if place else "")
+    return (
+        f"The program's control depends on {array}. It takes {report.largest_needed_bytes:,} bytes, and does not "
+        "fit in this machine's memory. Predict a smaller size, or on a larger machine. `loopcast minicore` shows "
+        "what needs it."
+    )
+
+
+def refuse_unfinished(counted: Counted, budget: float | None) -> None:
     outcome, outline = counted.outcome, counted.outline
     if Flag.ENDLESS in outcome.report.flags and not counted.has_guessed:
         loop = outline.loops[counted.minicore.data[0].collapsed[outcome.report.endless_loop]]
@@ -153,7 +174,11 @@ def _refuse_endless(counted: Counted, runner: Runner) -> None:
             f"The program never ends: nothing can stop the loop at {where(loop.place)}. Check its arguments."
         )
     if outcome.stopped_by == "memory":
-        raise LoopcastError("The program's control depends on arrays that do not fit in this machine's memory.")
+        raise LoopcastError(_too_large(counted))
+    if outcome.stopped_by == "scratch":
+        raise LoopcastError(
+            "The program filled its scratch folder. Turn its output down, or raise LOOPCAST_SCRATCH_BYTES."
+        )
     if outcome.stopped_by:
         counts = Workload(
             outline,
@@ -166,6 +191,6 @@ def _refuse_endless(counted: Counted, runner: Runner) -> None:
             Flag.READ_STDIN in outcome.report.flags
         )
         raise ProgramFailure(
-            f"The program did not end within the budget of {runner.budget:g} s, even with its arithmetic left out."
+            f"The program did not end within the budget of {budget:g} s, even with its arithmetic left out."
             f"{place}{waits} If it does end, raise --budget."
         )

@@ -4,14 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 
-from loopcast.analysis.catalogue import SourceLoop
+from loopcast.analysis.catalogue import Catalogue, SourceLoop
 from loopcast.analysis.frequency import Edge, Taken
 from loopcast.analysis.outline import Key
 from loopcast.errors import LoopcastError
 from loopcast.ir.syntax import plain
 from loopcast.results.schema import BlockClass, BlockRow, EdgeRow, LoopRow
 from loopcast.transform.counting import Counting
-from loopcast.workflows.program import Survey
 
 _SATURATED = (1 << 64) - 1
 
@@ -34,8 +33,10 @@ def _block_name(name: str) -> str:
 class Counts:
     """Edge counts under the names of the program's own functions."""
 
-    def __init__(self, survey: Survey, edges: Taken, origin: Callable[[str], str] = str) -> None:
-        self._survey = survey
+    def __init__(
+        self, catalogue: Catalogue, names: Mapping[str, str], edges: Taken, origin: Callable[[str], str] = str
+    ) -> None:
+        self._catalogue, self._names = catalogue, names
         self.edges: Taken = defaultdict(int)
         self.blocks: dict[Key, float] = defaultdict(int)
         for (function, source, target), times in edges.items():
@@ -48,7 +49,7 @@ class Counts:
                 function=plain(key[0]), block=_block_name(key[1]), kind=classes.get(key, "counted"),
                 count=round(self.blocks.get(key, 0)), exact=key not in inexact,
             )
-            for key in self._survey.catalogue.blocks
+            for key in self._catalogue.blocks
         ]  # fmt: skip
 
     def edge_rows(self) -> list[EdgeRow]:
@@ -85,13 +86,13 @@ class Counts:
         return rows
 
     def _name(self, loop: SourceLoop) -> str:
-        return self._survey.names.get(loop.symbol, loop.symbol)
+        return self._names.get(loop.symbol, loop.symbol)
 
     def _source_loops(self) -> list[list[SourceLoop]]:
         """The copies of each loop. Those that share a place, as an array statement's do, are told apart by order."""
         copies: dict[tuple[object, ...], list[SourceLoop]] = defaultdict(list)
         seen: Counter[tuple[object, ...]] = Counter()
-        for loop in self._survey.catalogue.loops:
+        for loop in self._catalogue.loops:
             place = (*loop.place[:3], self._name(loop)) if loop.place else (loop.function, loop.header)
             seen[loop.function, loop.inlined_at, place] += 1
             copies[*place, seen[loop.function, loop.inlined_at, place]].append(loop)

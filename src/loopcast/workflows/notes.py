@@ -4,6 +4,7 @@ from loopcast.analysis.frequency import GUESSED_TRIPS
 from loopcast.analysis.outline import Note
 from loopcast.execute.channel import Flag
 from loopcast.results.schema import Assumption
+from loopcast.workflows.program import Program
 
 # By the kind of note: a stable id, and the text.
 _TEXTS = {
@@ -12,7 +13,7 @@ _TEXTS = {
     "skip": ("cut-branch", "This branch depends on the computation. The counts of its arms are estimates."),
     "force": (
         "cut-branch-with-loops",
-        "This branch depends on the computation, and is counted as taking its longer arm.",
+        "This branch depends on the computation, and has loops in its arms. Their counts are estimates.",
     ),
     "recursion": (
         "cut-recursion",
@@ -34,6 +35,7 @@ _TEXTS = {
         "unknown-call",
         "What {name} does is not known. It really runs, and counts that depend on it are estimates.",
     ),
+    "released": ("released-call", "--libcalls let {name} go. Counts that depend on what it may write are estimates."),
     "command": ("command", "{name} starts no program here. Counts that depend on its results are estimates."),
     "address": ("address", "Counts that depend on this address vary with where memory is placed."),
     "rounding": ("rounding", "The compiler may reorder this arithmetic. Counts that depend on it are estimates."),
@@ -58,10 +60,17 @@ VIEW_DIFFERS = Assumption(
     "The program read random bytes, the system's state, or files that predict cannot show as a real run would. "
     "All counts are estimates.",
 )  # fmt: skip
-OPTIMISED = Assumption(
+_OPTIMISED = Assumption(
     "optimised-input", None, None,
     "The input is already optimised. Rows are the loops of that IR, and iterations count their headers.",
 )  # fmt: skip
+
+
+def of_program(program: Program) -> list[Assumption]:
+    unmatched = program.choices.unmatched(program.names(defined=True)) if program.choices.functions else []
+    text = "{} matches no function. Small helpers are inlined: name their callers."
+    listed = [Assumption("unmatched-name", word.file, word.line, text.format(word.text)) for word in unmatched]
+    return listed + [_OPTIMISED] * program.was_optimised
 
 
 def assumptions(notes: list[Note], flags: Flag) -> list[Assumption]:

@@ -1,17 +1,16 @@
 """`predict`: count, plan, sample."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loopcast.analysis.outline import Key, Note
-from loopcast.errors import InputError, LoopcastError
+from loopcast.analysis.outline import Key
+from loopcast.errors import LoopcastError
 from loopcast.execute.channel import Flag
 from loopcast.execute.run import Invocation
 from loopcast.results.schema import Result
-from loopcast.timing.plan import GUESSES
-from loopcast.workflows import assume, notes, timing, variants
-from loopcast.workflows.counting import NO_LIMIT, Counted, count
+from loopcast.workflows import assume, timing, variants
+from loopcast.workflows.answer import answer
+from loopcast.workflows.counting import Counted, count
 from loopcast.workflows.counts import Counts
 from loopcast.workflows.profile import new_result, run_profile
 from loopcast.workflows.program import Program
@@ -21,14 +20,13 @@ from loopcast.workflows.timing import Timing
 _DIAGNOSIS_SECONDS = 5.0
 _SET_UP_WORK = 1e9
 _SLOWDOWN_WITH_COUNTERS = 2.0
-_CUTS = (*GUESSES, "skip", "stop", "error", "dropped")  # A real run settles these.
 
 
 def predict(program: Program, invocation: Invocation, *, timed: bool, budget: float, assumed: Sequence[str]) -> Result:
     runner = Runner(program.workshop, invocation, budget)
     given = assume.resolve(assumed, program.survey.catalogue)
     counted = count(program, runner, {place: each.middle for place, each in given.items()})
-    _require_use(counted, given)
+    assume.require_use(given, (counted.outline.loops[loop].place for loop in counted.settled))
     if not counted.succeeded:
         return _despite_minicore(program, runner, counted, timed)
     _require_main_loops(program, runner, counted)
@@ -45,7 +43,7 @@ def predict(program: Program, invocation: Invocation, *, timed: bool, budget: fl
         require_success(outcome, any_status=any(note.kind == "status" for note in counted.notes))
         real = None if outcome.stopped_by else real
     observed = _with_steps(runner, counted, time.steps) if time.steps else counted
-    result = _result(program, runner, observed, time, real, assumed=set(counted.settled))
+    result = _result(program, runner, observed, time, real)
     if plan.open and not timed and not real:
         result.status, result.reason = "partial", timing.open_reason(runner, plan.open[0])
     return result
@@ -53,12 +51,6 @@ def predict(program: Program, invocation: Invocation, *, timed: bool, budget: fl
 
 def _peak_bytes(program: Program, counted: Counted) -> int:
     return program.survey.catalogue.static_bytes + counted.outcome.report.peak_bytes
-
-
-def _require_use(counted: Counted, given: dict[tuple[str, int, int], assume.Assumed]) -> None:
-    cut = {place[:3] for loop in counted.settled if (place := counted.outline.loops[loop].place)}
-    if unused := [each.text for start, each in given.items() if start not in cut]:
-        raise InputError(f"--assume {unused[0]}: that loop does not depend on the computation. Leave the option out.")
 
 
 def _missed_main_loops(counted: Counted) -> bool:
@@ -112,7 +104,7 @@ def _despite_minicore(program: Program, runner: Runner, counted: Counted, timed:
             f"The program's path depends on its computation in a way that cannot be cut, and it did not end within "
             f"the budget of {runner.budget:g} s. Raise --budget."
         )
-    result = _result(program, runner, counted, timing.measured(outcome) if timed else Timing(), real, set())
+    result = _result(program, runner, counted, timing.measured(outcome) if timed else Timing(), real)
     result.peak_bytes = result.minicore_seconds = None
     for row in result.loops:
         row.seconds = None
@@ -144,39 +136,7 @@ def _widened(
     return replace(time, range=(low, time.range[1] * most.load.total / counted.load.total if most.succeeded else None))
 
 
-def _as_settled(note: Note, counted: Counted, assumed: set[Key]) -> Note:
-    if note.loop not in counted.settled or not note.loop:
-        return note
-    kind = "capped" if counted.settled[note.loop] == NO_LIMIT else "assumed" if note.loop in assumed else "observed"
-    return replace(note, kind=kind)
-
-
-def _result(
-    program: Program, runner: Runner, counted: Counted, time: Timing, real: Counts | None, assumed: set[Key]
-) -> Result:
-    """With `real`, the counts are those of a whole run, and only what varies between runs leaves them in doubt."""
-    result = new_result(program, runner, "prediction")
-    if real:
-        ran = [
-            note for note in counted.outline.notes if real.blocks.get((counted.origin(note.block[0]), note.block[1]))
-        ]
-        active = [note for note in ran if note.kind not in _CUTS]
-    else:
-        active = [_as_settled(note, counted, assumed) for note in counted.notes]
-    inexact = counted.in_doubt(active)
-    result.assumptions += notes.assumptions(active, runner.flags)
-    if Flag.VIEW_DIFFERS in (runner.flags if real else counted.outcome.report.flags):
-        inexact = set(program.survey.catalogue.blocks)
-        result.assumptions.append(notes.VIEW_DIFFERS)
-    seconds: dict[Key, float] | None = None
-    if time.seconds is not None:
-        seconds = defaultdict(float)
-        for (function, header), spent in counted.load.seconds_per_loop(time.seconds, time.sampled).items():
-            seconds[counted.origin(function), header] += spent
-    counts = real or Counts(program.survey, counted.load.edges, counted.origin)
-    result.loops = counts.loop_rows(inexact, seconds)
-    result.blocks = counts.block_rows(inexact, {} if real else counted.classes())
-    result.seconds, result.seconds_range, result.time_method = time.seconds, time.range, time.method
-    result.status, result.reason = "partial" if time.reason else "complete", time.reason
-    result.minicore_seconds, result.peak_bytes = counted.outcome.main_seconds, _peak_bytes(program, counted)
-    return result
+def _result(program: Program, runner: Runner, counted: Counted, time: Timing, real: Counts | None) -> Result:
+    result, survey = new_result(program, "prediction", runner.invocation.arguments), program.survey
+    result.executed_seconds = runner.executed
+    return answer(result, survey.catalogue, survey.names, counted, runner.flags, time, real)

@@ -16,6 +16,7 @@ from loopcast.analysis.library import behaviour_of
 from loopcast.analysis.slice import Depth, Slice
 from loopcast.errors import InputError
 from loopcast.execute.run import COMMON_PARTS, RUNTIME
+from loopcast.ir.debug import DebugInfo
 from loopcast.ir.model import Module
 from loopcast.ir.syntax import plain
 from loopcast.results.schema import Toolchain
@@ -28,6 +29,7 @@ from loopcast.transform.failures import isolate_failures
 from loopcast.transform.prepare import prepare
 from loopcast.transform.specialise import Copy, plan_copies, specialised
 from loopcast.transform.split import split
+from loopcast.workflows.controls import DEFAULTS, Choices, Names, names_of, without_unit
 
 T = TypeVar("T")
 _LARGE_DATA = 3 << 29
@@ -59,9 +61,11 @@ class Survey:
 class Program:
     """Without `promoted`, variables stay in memory: the form in which an unoptimised build is timed."""
 
-    def __init__(self, workshop: Workshop, build: Build, promoted: "Program | None" = None) -> None:
+    def __init__(
+        self, workshop: Workshop, build: Build, choices: Choices = DEFAULTS, promoted: "Program | None" = None
+    ) -> None:
         build.validate()
-        self.workshop, self.build, self._promoted = workshop, build, promoted
+        self.workshop, self.build, self.choices, self._promoted = workshop, build, choices, promoted
         self._units = compile_units(workshop, build)
         self._joined = llvm.join(workshop, self._units, promote=promoted is None)
         self._libraries = link.library_files(workshop, build)
@@ -72,7 +76,7 @@ class Program:
             build.fc,
             [stamp(path) for path in (Path(system_compiler()), *self._libraries)],
         )
-        self._key = digest(self._joined.folder.name, self._levels, self._is_whole, linking, _own_version())
+        self._key = digest(self._joined.folder.name, self._levels, self._is_whole, linking, choices, _own_version())
         self._slices: dict[Depth, Slice] = {}
         self.survey = self.cached("survey", self._survey)
 
@@ -87,11 +91,26 @@ class Program:
     def timed(self) -> "Program":
         """The form whose code is what the user's build runs."""
         is_unoptimised = self._joined.unoptimisable or 0 in self._levels
-        return Program(self.workshop, self.build, self) if is_unoptimised and not self._promoted else self
+        return Program(self.workshop, self.build, self.choices, self) if is_unoptimised and not self._promoted else self
 
     @cached_property
     def context(self) -> Context:
-        return Context(link.library_symbols(self.workshop, self._libraries), self._joined.optimised)
+        choices, exported = self.choices, link.library_symbols(self.workshop, self._libraries)
+        if choices == DEFAULTS:
+            return Context(exported, self._joined.optimised)
+        kept, released = (choices.calls(self.names(defined=False), kept=keeps) for keeps in (True, False))
+        return Context(exported, self._joined.optimised, choices.whole(self.names(defined=True)), kept, released)
+
+    def names(self, *, defined: bool) -> dict[str, Names]:
+        """Of the program's own functions, or of those that it calls in libraries."""
+
+        def compute() -> dict[str, Names]:
+            functions = [each for each in self.module.functions.values() if each.is_defined == defined]
+            demangled = link.demangle(self.workshop, (without_unit(each.symbol) for each in functions))
+            debug = DebugInfo(self.module)
+            return {each.symbol: names_of(each, debug, demangled) for each in functions}
+
+        return self.cached(("names", defined), compute)
 
     @cached_property
     def module(self) -> Module:

@@ -17,6 +17,10 @@ uint64_t *loopcast_output;
 extern uint64_t loopcast_counters[] __attribute__((weak));
 extern const uint64_t loopcast_counter_bytes __attribute__((weak));
 
+/* Defined in a minicore that the user runs, whose input follows two other settings. */
+int loopcast_stand_alone(char **argv, char **environment) __attribute__((weak));
+extern const uint64_t loopcast_settings[] __attribute__((weak));
+
 uint64_t loopcast_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
@@ -36,12 +40,16 @@ void loopcast_endless(uint64_t loop) {
   _exit(1);
 }
 
+/* `getenv` does not work this early. */
+const char *loopcast_variable(char **environment, const char *prefix) {
+  while (*environment && strncmp(*environment, prefix, strlen(prefix))) environment++;
+  return *environment ? *environment + strlen(prefix) : NULL;
+}
+
 static void open_channel(int argc, char **argv, char **environment) {
-  static const char name[] = "LOOPCAST_CHANNEL=";
-  (void)argc, (void)argv;
-  while (*environment && strncmp(*environment, name, sizeof name - 1)) environment++;
-  if (!*environment) _exit(125);
-  int fd = atoi(*environment + sizeof name - 1), access = PROT_READ | PROT_WRITE;
+  const char *given = loopcast_variable(environment, "LOOPCAST_CHANNEL=");
+  if (!given && !loopcast_stand_alone) _exit(125);
+  int fd = loopcast_stand_alone ? loopcast_stand_alone(argv, environment) : atoi(given), access = PROT_READ | PROT_WRITE;
   char *shared = mmap(0, COUNTERS_AT, access, MAP_SHARED, fd, 0);
   if (shared == MAP_FAILED) _exit(125);
   if (&loopcast_counter_bytes &&
@@ -49,7 +57,7 @@ static void open_channel(int argc, char **argv, char **environment) {
     _exit(125);
   close(fd);
   loopcast_channel = (struct channel *)shared;
-  loopcast_input = (uint64_t *)(shared + INPUT_AT);
+  loopcast_input = loopcast_stand_alone ? loopcast_settings + 2 : (uint64_t *)(shared + INPUT_AT);
   loopcast_output = (uint64_t *)(shared + OUTPUT_AT);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (*loopcast_channel->scratch) loopcast_confine();

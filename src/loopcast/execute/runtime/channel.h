@@ -5,6 +5,9 @@
 
 enum { INPUT_AT = 1 << 20, OUTPUT_AT = 64 << 20, COUNTERS_AT = 256 << 20 };
 
+/* A run that has touched this much, and needs more than there is, will not stop short of it. */
+enum { FILLING = 256 << 20 };
+
 enum {
   READ_STDIN = 1,    /* It read a standard input that the user did not give. */
   TRIED_PROGRAM = 2, /* It tried to start another program. */
@@ -16,6 +19,7 @@ enum {
 
 struct channel {
   uint64_t started_ns, ended_ns, peak_bytes, flags, output_length, endless_loop;
+  uint64_t needed_bytes, largest_needed, largest_needed_bytes; /* Of the arrays that a minicore fills. */
   uint64_t watch_stdin, scratch_limit;
   char scratch[4096]; /* Empty where the program runs as it is. */
 };
@@ -25,4 +29,5 @@ extern const uint64_t *loopcast_input;
 extern uint64_t *loopcast_output;
 
 uint64_t loopcast_now(void);
+const char *loopcast_variable(char **environment, const char *prefix);
 void loopcast_confine(void);

@@ -14,7 +14,7 @@ enum { RESERVE_FROM = 64 << 20, MAPPINGS = 4096 };
 extern void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_stack_end;
 extern void __libc_free(void *);
 
-struct header { size_t size, padding; };
+struct header { size_t size, padding : 63, is_needed : 1; };
 static struct { char *start, *end; } mappings[MAPPINGS];
 static size_t held, mapping_count;
 
@@ -23,6 +23,15 @@ __attribute__((noinline)) void loopcast_note_peak(void) {
   size_t stack = (char *)__libc_stack_end - (char *)__builtin_frame_address(0);
   size_t total = held + (stack >> 34 ? 0 : stack); /* A library thread has its stack far away. */
   if (loopcast_channel && total > loopcast_channel->peak_bytes) loopcast_channel->peak_bytes = total;
+}
+
+/* The number of the array that is being allocated, if the minicore is going to fill it. */
+uint64_t loopcast_needing;
+
+void loopcast_need(uint64_t array, size_t size) {
+  struct channel *channel = loopcast_channel;
+  channel->needed_bytes += size;
+  if (size > channel->largest_needed_bytes) channel->largest_needed = array, channel->largest_needed_bytes = size;
 }
 
 static void *allocate(size_t size, size_t alignment, int zeroed) {
@@ -37,7 +46,8 @@ static void *allocate(size_t size, size_t alignment, int zeroed) {
   }
   if (!base || base == MAP_FAILED) return errno = ENOMEM, NULL;
   char *block = (char *)(((uintptr_t)base + alignment) & -alignment);
-  ((struct header *)block)[-1] = (struct header){size, block - base};
+  ((struct header *)block)[-1] = (struct header){size, block - base, loopcast_needing != 0};
+  if (loopcast_needing) loopcast_need(loopcast_needing, size);
   held += size;
   loopcast_note_peak();
   return block;
@@ -47,6 +57,7 @@ static void release(void *block) {
   if (!block) return;
   struct header header = ((struct header *)block)[-1];
   held -= header.size;
+  if (header.is_needed) loopcast_channel->needed_bytes -= header.size;
   if (header.size < RESERVE_FROM) __libc_free((char *)block - header.padding);
   else syscall(SYS_munmap, (char *)block - header.padding, header.size + header.padding);
 }
@@ -86,6 +97,7 @@ WEAK void *mmap(void *address, size_t size, int access, int flags, int fd, off_t
     mappings[mapping_count].start = start;
     mappings[mapping_count++].end = start + size;
     held += size;
+    if (loopcast_needing) loopcast_need(loopcast_needing, size);
     loopcast_note_peak();
   }
   return start;

@@ -1,0 +1,120 @@
+"""The minicore as an executable of the user's, and the file of counts that it leaves.
+
+The executable carries a *legend*, which runtime/alone.c copies into that file unread. The legend is part of
+the saved format: a field that is added to any type in it needs a default.
+"""
+
+import base64
+import zlib
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from loopcast.analysis.catalogue import Catalogue
+from loopcast.analysis.frequency import Edge
+from loopcast.analysis.outline import BlockFacts, Key, LoopFacts, Note, Outline, outline
+from loopcast.analysis.slice import Depth
+from loopcast.errors import InputError, ProgramFailure
+from loopcast.execute.channel import Flag, Report
+from loopcast.execute.run import Invocation, Limit, Outcome
+from loopcast.ir.model import Module
+from loopcast.results import schema
+from loopcast.results.schema import Result
+from loopcast.timing.plan import make_plan
+from loopcast.transform import counting
+from loopcast.transform.counting import Counting
+from loopcast.transform.edit import declare
+from loopcast.transform.needs import Array
+from loopcast.workflows.answer import answer
+from loopcast.workflows.assume import option_for
+from loopcast.workflows.counting import Counted, Limits, limit_inputs, refuse_unfinished, where
+from loopcast.workflows.profile import new_result
+from loopcast.workflows.program import Program, Variant
+from loopcast.workflows.runner import ending
+
+
+class _Legend(Struct):
+    result: Result
+    catalogue: Catalogue
+    depth: Depth
+    assumed: list[tuple[tuple[str, int, int], int]]
+    counters: list[list[tuple[Edge, int | float]]]
+    limits: list[Key]
+    collapsed: list[Key]
+    arrays: list[Array]
+    blocks: list[tuple[Key, BlockFacts]]
+    loops: list[tuple[Key, LoopFacts]]
+    entries: dict[str, Edge]
+    groups: list[list[str]]
+    notes: list[Note]
+    names: dict[str, str]
+
+
+class _Run(Struct):
+    format: Literal[1]
+    kind: Literal["counts"]
+    arguments: list[str]  # In hexadecimal, since they may be any bytes.
+    status: int
+    stopped_by: Limit | None
+    report: Report
+    legend: str
+
+
+def build(program: Program, depth: Depth, assumed: dict[tuple[str, int, int], int], mark: str) -> Path:
+    def make() -> tuple[Module, None]:
+        piece, survey = program.slice(depth), program.survey
+        (module, counted), sketch = counting.minicore(piece), outline(piece)
+        legend = _Legend(
+            new_result(program, "prediction", ()), survey.catalogue, depth, [*assumed.items()],
+            [[*each.items()] for each in counted.counters], counted.limits, counted.collapsed, counted.arrays,
+            [*sketch.blocks.items()], [*sketch.loops.items()], sketch.entries, sketch.groups, sketch.notes,
+            survey.names,
+        )  # fmt: skip
+        text = base64.b64encode(zlib.compress(msgspec.json.encode(legend))).decode()
+        numbers = [len(counted.counters), Invocation().scratch_limit, *limit_inputs(sketch, assumed, counted.limits)]
+        declare(module, f"""
+@loopcast_mark = constant [{len(mark)} x i8] c"{mark}"
+@loopcast_legend = constant [{len(text) + 1} x i8] c"{text}\\00"
+@loopcast_settings = constant [{len(numbers)} x i64] [{", ".join(f"i64 {each}" for each in numbers)}]
+""")  # fmt: skip
+        return module, None
+
+    name = ("minicore", depth, assumed, program.build.files, program.toolchain, program.choices)
+    return program.variant(name, make, ["memory.c", "alone.c"], bare=True).executable
+
+
+def load(path: Path) -> Result:
+    """A saved result, or the one that follows from a file of counts."""
+    try:
+        with path.open("rb") as file:
+            if not file.read(64).startswith(b'{"format":1,"kind":"counts"'):
+                return schema.load(path)
+        run = msgspec.json.decode(path.read_bytes(), type=_Run)
+        legend = msgspec.json.decode(zlib.decompress(base64.b64decode(run.legend)), type=_Legend)
+        legend.result.arguments = [bytes.fromhex(each).decode(errors="replace") for each in run.arguments]
+        if len(legend.counters) != len(run.report.counters):
+            raise ValueError("some counters are missing")
+    except (OSError, ValueError, zlib.error, msgspec.DecodeError) as error:
+        raise InputError(f"{path} is not a result that this loopcast can read: {error}") from error
+    return _result(path, run, legend)
+
+
+def _result(path: Path, run: _Run, legend: _Legend) -> Result:
+    counters = Counting([dict(each) for each in legend.counters], legend.limits, legend.collapsed, legend.arrays)
+    sketch = Outline(dict(legend.blocks), dict(legend.loops), legend.entries, legend.groups, legend.notes)
+    seconds = (run.report.ended_ns - run.report.started_ns) / 1e9
+    outcome = Outcome(run.status, run.stopped_by, seconds, run.report.ended_ns, "", run.report)
+    limits: Limits = dict(legend.assumed)
+    counted = Counted(legend.depth, Variant(path, (counters, sketch)), limits, outcome)
+    refuse_unfinished(counted, None)
+    if not counted.succeeded:
+        how = "took an error exit" if Flag.FAILED in run.report.flags else ending(outcome)
+        raise ProgramFailure(f"The minicore {how}. Give the same arguments to `loopcast predict`, which shows why.")
+    legend.result.executed_seconds = seconds
+    result = answer(legend.result, legend.catalogue, legend.names, counted, run.report.flags)
+    for note in make_plan(counted.load, counted.notes, counted.settled, lambda loop: None).open[:1]:
+        remedy = f"Build the minicore again, and {option_for(note.place)}" if note.loop else "Use `loopcast predict`."
+        result.status, result.reason = "partial", f"The computation decides the work at {where(note.place)}. {remedy}"
+    return result
