@@ -1,5 +1,6 @@
 """What every command starts from: its settings, and the user's program."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -22,6 +23,18 @@ class Settings:
 
 
 @contextmanager
+def _without_collector() -> Iterator[None]:
+    """The analyses make millions of objects and keep them all, so looking for garbage only doubles their time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
 def open_program(
     build: Build, invocation: Invocation | None, settings: Settings | None, controls: Controls = Controls()
 ) -> Iterator[Program]:
@@ -31,7 +44,10 @@ def open_program(
     if invocation:
         invocation.validate()
     choices = controls.read()
-    with open_workshop(settings.cache.absolute(), settings.cache_bytes, settings.progress) as workshop:
+    with (
+        _without_collector(),
+        open_workshop(settings.cache.absolute(), settings.cache_bytes, settings.progress) as workshop,
+    ):
         program = Program(workshop, build, choices)
         if invocation:
             program.require_serial()

@@ -91,7 +91,7 @@ def _explain(source: Path, said: str) -> str:
 class Unit:
     text: str
     level: int
-    vectorise: bool = True
+    is_minicore: bool = False
     code_model: str = "small"
 
 
@@ -107,7 +107,7 @@ def emit_objects(workshop: Workshop, units: list[Unit]) -> list[Path]:
         source, lightest = cache.draft() / "unit.ll", loads.index(min(loads))
         source.write_text(unit.text, encoding="utf-8")
         loads[lightest] += len(unit.text)
-        settings = {"level": unit.level, "vectorise": unit.vectorise, "code_model": unit.code_model}
+        settings = {"level": unit.level, "is_minicore": unit.is_minicore, "code_model": unit.code_model}
         batches[lightest].append(
             {"job": "emit", "source": str(source), "output": str(drafts[key] / "unit.o"), **settings}
         )

@@ -127,11 +127,22 @@ def join(inputs: list[str], fortran: list[bool], promote: bool, output: str) -> 
     Path(output, "facts.json").write_text(json.dumps(facts))
 
 
-def emit(source: str, level: int, vectorise: bool, code_model: str, output: str) -> None:
+def _spare_cold_functions(module: Any) -> None:
+    """They get a few quick passes, and then none of the pipeline's."""
+    _run(module, "always_inliner", "sroa", "instruction_combine", "simplify_cfg")
+    for function in module.functions:
+        if not function.is_declaration and any(b"cold" in each.split() for each in function.attributes):
+            function.add_function_attribute("noinline")
+            function.add_function_attribute("optnone")
+
+
+def emit(source: str, level: int, is_minicore: bool, code_model: str, output: str) -> None:
     module, machine = _read(source), _machine(level, code_model)
+    if is_minicore:
+        _spare_cold_functions(module)
     tuning = llvm.create_pipeline_tuning_options(level)
-    tuning.loop_vectorization = tuning.slp_vectorization = vectorise and level > 1
-    tuning.loop_unrolling = tuning.loop_interleaving = vectorise and level > 1
+    tuning.loop_vectorization = tuning.slp_vectorization = level > 1
+    tuning.loop_unrolling = tuning.loop_interleaving = level > 1
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
     Path(output).write_bytes(machine.emit_object(module))

@@ -10,7 +10,7 @@ from loopcast.analysis.frequency import Edge, Taken, work_of
 from loopcast.analysis.library import behaviour_of
 from loopcast.analysis.outline import Key, key_of
 from loopcast.analysis.slice import Slice, is_variable_alloca
-from loopcast.ir.model import CALLS, Module
+from loopcast.ir.model import CALLS, Block, Module
 from loopcast.ir.syntax import plain, suffixed
 from loopcast.transform.collapse import WEIGHT, collapse
 from loopcast.transform.count import count_edges, counter_address
@@ -69,7 +69,7 @@ def minicore(piece: Slice) -> tuple[Module, Counting]:
         return lambda blocks: [address for block in blocks for address in into[key_of(block)]]
 
     collapsed = collapse(facts, instrument)
-    _finish(facts)
+    _finish(facts, collapsed)
     return module, Counting(
         counters, [*map(key_of, limit_sites(piece))], [*map(key_of, collapsed)], mark_needed_arrays(piece, module)
     )
@@ -102,7 +102,7 @@ def tracer(piece: Slice, traced: list[Key]) -> Module:
                 at_start(to, code("call void @loopcast.leave()"))
         return lambda blocks: [_WORK]
 
-    collapse(facts, instrument, around, loops)
+    collapsed = collapse(facts, instrument, around, loops)
     declare(module, f"""
 {_WORK} = internal global i64 0
 @loopcast_limit_count = constant i64 {len(limit_sites(piece))}
@@ -132,15 +132,29 @@ entry:
   ret void
 }}
 """)  # fmt: skip
-    _finish(facts)
+    _finish(facts, collapsed)
     return module
 
 
-def _finish(facts: Facts) -> None:
+def _mark_cold(facts: Facts, collapsed: set[Block]) -> None:
+    """Only code in loops that are walked through repays optimising, and not even that in a walk over steps."""
+    calls = facts.calls
+    walked = [loop for loop in calls.inductions if loop.header not in collapsed and calls.depth[loop.header]]
+    busy = [loop for loop in walked if calls.depth[loop.header] > 1 or not calls.holds_loops(loop)]
+    roots = [block for loop in busy for block in loop.blocks]
+    for function, flow in facts.flows.items():
+        roots += flow.order if function in calls.recursive else flow.tangled
+    hot = {block.function for block in calls.with_callees(roots)}
+    for function in facts.flows.keys() - hot:
+        function.suffix = re.sub(r"^( (?:local_)?unnamed_addr)?", r"\1 cold", function.suffix)
+
+
+def _finish(facts: Facts, collapsed: list[Block]) -> None:
     """Makes a shrunk module one unit that the optimiser may change at will, short of dropping allocations."""
     module = facts.module
     _settle_arithmetic(module)
     _forget_attributes(module)
+    _mark_cold(facts, set(collapsed))
     declare(module, "declare void @loopcast_note_peak()")
     for function in facts.flows:
         for array in [each for each in function.instructions() if is_variable_alloca(each)]:

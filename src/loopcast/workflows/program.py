@@ -4,6 +4,7 @@ import pickle
 import platform
 import re
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -169,16 +170,19 @@ class Program:
         """An executable, and what `make` says of it. A `bare` one is a minicore: one unit, built for a quick build."""
 
         def build(folder: Path) -> None:
-            module, data = make()
-            self.workshop.progress(f"Building the {name[0]}")
-            model = "medium" if self.survey.needs.large_data else "small"
-            texts = split(module, self.context.exported, whole=bare or self._is_whole)
-            units = [
-                llvm.Unit(text, 1, False, model) if bare else llvm.Unit(text, self._level(unit, name[0]), True, model)
-                for unit, text in texts.items()
-            ]
+            with ThreadPoolExecutor(1) as aside:
+                aside.submit(self._runtime, parts)
+                module, data = make()
+                self.workshop.progress(f"Building the {name[0]}")
+                model = "medium" if self.survey.needs.large_data else "small"
+                texts = split(module, self.context.exported, whole=bare or self._is_whole)
+                units = [
+                    llvm.Unit(text, 1 if bare else self._level(unit, name[0]), bare, model)
+                    for unit, text in texts.items()
+                ]
+                objects = llvm.emit_objects(self.workshop, units)
             used = [part for part, call in _OPTIONAL_PARTS.items() if any(call in text for text in texts.values())]
-            self._link(llvm.emit_objects(self.workshop, units), [*parts, *used], folder)
+            self._link(objects, [*parts, *used], folder)
             (folder / "data").write_bytes(pickle.dumps(data))
 
         folder = self.workshop.cache.entry(digest(self._key, name), build)
@@ -193,11 +197,11 @@ class Program:
         folder = self.workshop.cache.entry(digest(self._key, objects), lambda folder: self._link(objects, [], folder))
         return folder / "program"
 
+    def _runtime(self, parts: Iterable[str]) -> list[Path]:
+        return [link.compile_runtime(self.workshop, RUNTIME / part) for part in (*COMMON_PARTS, *parts)]
+
     def _link(self, objects: list[Path], parts: list[str], folder: Path) -> None:
-        runtime = self.workshop.each(
-            lambda part: link.compile_runtime(self.workshop, RUNTIME / part), [*COMMON_PARTS, *parts]
-        )
-        link.link(self.workshop, self.build, [*objects, *runtime], self.survey.needs, folder / "program")
+        link.link(self.workshop, self.build, [*objects, *self._runtime(parts)], self.survey.needs, folder / "program")
 
     @cached_property
     def toolchain(self) -> Toolchain:
