@@ -18,6 +18,9 @@ _OTHER_WORK, _CALL_WORK, _LIBRARY_WORK, _BULK_WORK = 0.05, 2.0, 30.0, 200.0
 _SLOW_INTRINSICS = tuple(f"@llvm.{name}" for name in ("sin", "cos", "tan", "exp.", "log", "pow.", "atan"))
 
 
+_BULK_NAMES = ("sleep", "RandomNumber", "write", "OutputDescriptor")
+
+
 class Edge(NamedTuple):
     function: str
     source: str  # Empty for the way into the function.
@@ -32,7 +35,7 @@ def is_bulk(graph: Dependence, call: Instruction) -> bool:
     if call.args[0].startswith(("@llvm.mem", "@mem")):
         return len(call.args) > 3 and (integer(call.args[3]) or 1 << 20) > 4096
     slow = {"bulk", "assign", "unknown", "sort"}
-    return bool(graph.effects.roles(call) & slow) or any(name in call.args[0] for name in ("sleep", "RandomNumber"))
+    return bool(graph.effects.roles(call) & slow) or any(name in call.args[0] for name in _BULK_NAMES)
 
 
 def work_of(graph: Dependence, instruction: Instruction) -> float:

@@ -116,6 +116,7 @@ def outline(piece: Slice) -> Outline:
     notes += [note("status", each) for each in piece.statuses if each not in piece.kept]
     notes += [note("allocation", each) for each in piece.allocations if each not in piece.kept]
     notes += [note("unchecked", each) for each in graph.points_to.behaviours if _is_unchecked_read(piece, each)]
+    notes += [note("output", each) for each in graph.points_to.behaviours if _writes_to_file(graph, each)]
     return Outline(
         blocks, _loops(graph, debug),
         {function.name: Edge(function.name, "", function.entry.name) for function in graph.flows},
@@ -127,6 +128,11 @@ def _kind(piece: Slice, cut: Cut) -> str:
     if cut.kind == "skip" and piece.recurses(cut.branch.block):
         return "recursion"
     return "stop" if cut.kind == "stay" and piece.stops_with_message(cut) else cut.kind
+
+
+def _writes_to_file(graph: Dependence, call: Instruction) -> bool:
+    written = {graph.objects[region.target].name for region in graph.effects.writes(call)}
+    return "@files" in written and bool(graph.effects.roles(call) & {"output", "begin output"})
 
 
 def _is_unchecked_read(piece: Slice, call: Instruction) -> bool:

@@ -6,9 +6,10 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -22,7 +23,10 @@ _POLL_SECONDS = 0.02
 _KEPT_OUTPUT = 4096
 _FILLING = 256 << 20  # As in runtime/channel.h.
 
-Limit = Literal["time", "memory", "scratch"]
+Limit = Literal["time", "memory", "scratch", "hopeless"]
+
+
+Verdict = Callable[[Sequence[int]], bool]  # On the output so far.
 
 
 @dataclass(frozen=True)
@@ -67,6 +71,7 @@ def run(
     inputs: Sequence[int] = (),
     outputs: int = 0,
     counters: int = 0,
+    is_hopeless: Verdict | None = None,
 ) -> Outcome:
     with ExitStack() as stack:
         scratch = ""
@@ -88,9 +93,16 @@ def run(
             raise InputError(f"cannot run {executable}: {error.strerror}") from error
         with process:
             try:
-                stopped_by, printed = _watch(
-                    process, channel, started / 1e9 + seconds, scratch, invocation.scratch_limit
+                exceeded = partial(
+                    _exceeded, process.pid, channel, limits.available_memory(), scratch, invocation.scratch_limit
                 )
+
+                def look() -> Limit | None:
+                    if is_hopeless and outputs and is_hopeless(read_report(channel, outputs, 0).output):
+                        return "hopeless"
+                    return exceeded() if confined else None
+
+                stopped_by, printed = _watch(process, started / 1e9 + seconds, look)
                 ended = time.monotonic_ns()
             finally:
                 with suppress(ProcessLookupError):
@@ -104,13 +116,20 @@ def run(
     return Outcome(process.returncode, stopped_by, (ended - started) / 1e9, ended, printed, report)
 
 
+def _exceeded(pid: int, channel: int, memory_limit: int, scratch: str, scratch_limit: int) -> Limit | None:
+    resident = limits.resident_bytes(pid)
+    if max(resident, needed_bytes(channel) if resident > _FILLING else 0) > memory_limit:
+        return "memory"
+    return "scratch" if limits.scratch_bytes(pid, scratch) > scratch_limit else None
+
+
 def _watch(
-    process: subprocess.Popen[bytes], channel: int, deadline: float, scratch: str, scratch_limit: int
+    process: subprocess.Popen[bytes], deadline: float, look: Callable[[], Limit | None]
 ) -> tuple[Limit | None, str]:
     assert process.stdout
     pipe, printed = process.stdout.fileno(), b""
     os.set_blocking(pipe, False)
-    memory_limit, next_check = limits.available_memory(), time.monotonic() + _POLL_SECONDS
+    next_check = time.monotonic() + _POLL_SECONDS
     stopped_by: Limit | None = None
     with open(os.pidfd_open(process.pid), "rb") as end:
         watched = [end.fileno(), pipe]
@@ -124,11 +143,6 @@ def _watch(
                 break
             if (now := time.monotonic()) > deadline:
                 stopped_by = "time"
-            elif scratch and now > next_check:
-                next_check = now + _POLL_SECONDS
-                resident = limits.resident_bytes(process.pid)
-                if max(resident, needed_bytes(channel) if resident > _FILLING else 0) > memory_limit:
-                    stopped_by = "memory"
-                elif limits.scratch_bytes(process.pid, scratch) > scratch_limit:
-                    stopped_by = "scratch"
+            elif now > next_check:
+                next_check, stopped_by = now + _POLL_SECONDS, look()
     return stopped_by, printed.decode(errors="replace")

@@ -1,14 +1,19 @@
 """Chooses the loops to sample: the outermost ones whose iterations are short enough, and many enough."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from loopcast.analysis.graphs import reachable
 from loopcast.analysis.outline import Key, Note
 from loopcast.timing.workload import Workload
 
 # In units of work, of which a core does some 2 to 10 billion a second.
-_WORTH_SAMPLING, _ALWAYS_SAMPLED, _LONGEST_ITERATION = 3e7, 3e8, 4e8
+_WORTH_SAMPLING, _ALWAYS_SAMPLED = 3e7, 3e8
+_LONGEST_ITERATIONS = (math.inf, 4e8, 6e7)
+_CHEAP, _AFFORDABLE, _DEAR = 6e8, 0.012, 3e9  # What may really run: the middle one is a part of all the work.
+_FEWEST_PASSES = 5  # That sampling makes for real.
 _NEGLIGIBLE, _AT_STAKE = 0.002, 0.01  # Parts of all the work.
 _SHORTEST_ENTRY = 1e5  # Reading the clock at each entry must cost next to nothing.
 _FEWEST_ITERATIONS = 8
@@ -57,33 +62,50 @@ def make_plan(
         children.setdefault(loop.parent or key[0], []).append(key)
     bulky = load.inclusive({key: load.counts[key] for key, block in outline.blocks.items() if block.bulk})[0]
     guessing = load.inclusive({note.block: load.counts[note.block] for note in guesses if note.kind != "stay"})[0]
-    sampled: list[Key] = []
 
-    def is_cheap_to_skip(loop: Key) -> bool:
-        left = skeleton_work(loop)
-        if left is None:
-            return False
-        kept = load.inclusive({key: work * load.counts.get(key, 0) for key, work in left.items()})[0][loop]
-        return kept <= _DEAREST_SKELETON * load.loop_work[loop]
+    @cache
+    def skeleton_cost(loop: Key) -> float:
+        if not (left := skeleton_work(loop)):
+            return math.inf if left is None else 0.0
+        return load.inclusive({key: work * load.counts.get(key, 0) for key, work in left.items()})[0][loop]
 
-    def descend(node: Key | str) -> list[Key | str]:
-        if isinstance(node, str):
-            return children.get(node, [])
-        work, iterations = load.loop_work[node], load.counts[outline.loops[node].body]
-        is_large = work >= min(max(_WORTH_SAMPLING, _NEGLIGIBLE * load.total), _ALWAYS_SAMPLED)
-        is_uncertain = bool(bulky[node] or guessing[node])  # Its work may be far more than it seems.
-        is_brief = work < _SHORTEST_ENTRY * load.entries(node) and not is_uncertain
-        if outline.blocks[node].doubts & unsure or is_brief or not (is_large or is_uncertain):
-            return []
-        # Whole steps keep the numbers right, which matters where they decide the work.
-        is_short = work <= _LONGEST_ITERATION * iterations or guessing[node] or not outline.loops[node].holds_loops
-        if is_short and iterations >= _FEWEST_ITERATIONS and len(sampled) < _MOST_LOOPS and is_cheap_to_skip(node):
-            sampled.append(node)
-            return []
-        return children[node]
+    def choose(longest_iteration: float) -> tuple[float, list[Key]]:
+        """The work that would really run, and the loops."""
+        chosen: list[Key] = []
 
-    roots: list[Key | str] = ["@main"]
-    reachable(roots, descend)
+        def descend(node: Key | str) -> list[Key | str]:
+            if isinstance(node, str):
+                return children.get(node, [])
+            work, iterations = load.loop_work[node], load.counts[outline.loops[node].body]
+            is_large = work >= min(max(_WORTH_SAMPLING, _NEGLIGIBLE * load.total), _ALWAYS_SAMPLED)
+            is_uncertain = bool(bulky[node] or guessing[node])  # Its work may be far more than it seems.
+            is_brief = work < _SHORTEST_ENTRY * load.entries(node) and not is_uncertain
+            if outline.blocks[node].doubts & unsure or is_brief or not (is_large or is_uncertain):
+                return []
+            # Whole steps keep the numbers right, which matters where they decide the work.
+            is_short = work <= longest_iteration * iterations or guessing[node] or not outline.loops[node].holds_loops
+            is_many = iterations >= _FEWEST_ITERATIONS and len(chosen) < _MOST_LOOPS
+            if is_short and is_many and skeleton_cost(node) <= _DEAREST_SKELETON * work:
+                chosen.append(node)
+                return []
+            return children[node]
+
+        roots: list[Key | str] = ["@main"]
+        reachable(roots, descend)
+        cost = sum(load.work[key] * shares.get(None, 0.0) for key, shares in load.owners(chosen).items())
+        for loop in chosen:
+            iteration = load.loop_work[loop] / load.counts[outline.loops[loop].body]
+            cost += skeleton_cost(loop) + min(load.loop_work[loop], max(_FEWEST_PASSES * iteration, _WORTH_SAMPLING))
+        return cost, chosen
+
+    # Outer iterations leave the caches as the real run does, so inner ones are taken only where that saves much.
+    cost, sampled = math.inf, list[Key]()
+    for longest_iteration in _LONGEST_ITERATIONS:
+        if (
+            cost > min(max(_AFFORDABLE * load.total, _CHEAP), _DEAR)
+            and (finer := choose(longest_iteration))[0] < 0.6 * cost
+        ):
+            cost, sampled = finer
     owners = load.owners(sampled)
     sampled = sorted({owner for parts in owners.values() for owner, part in parts.items() if owner and part})
     starts = [outline.loops[loop].span[0] for loop in sampled]

@@ -1,26 +1,18 @@
-"""The tables that steer the tracer and the sampler, and the time that their records add up to.
-
-runtime/trace.c and runtime/sample.c describe the layouts.
-"""
+"""The time that the sampler's records add up to, and how far off that may be."""
 
 import enum
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby, pairwise
+from operator import mul, sub
 from typing import NamedTuple
 
-_PLACES = 48  # Where a burst may start, in each loop.
-_FIRST_STRETCH = 2e4  # Work. Each further stretch of a burst doubles it, so any speed of work is met soon.
-_GOLDEN = (5**0.5 - 1) / 2  # Keeps the places out of step with any period in the loop.
-_DRIFT = 0.06  # How much a machine's speed differs between one second and the run's many.
-_LARGEST = (1 << 63) - 1
+from loopcast.timing.marks import Mark
 
-
-class Mark(NamedTuple):
-    passes: int
-    work: int
-    starts_burst: bool
+_DRIFT = 0.07  # How much a machine's speed differs between one second and the run's many.
+_UNSEEN = 1.0  # The doubt in the time of a part that no burst met, which goes by its looks alone.
+_FITTING_ROUNDS = 40
 
 
 class Kind(enum.IntEnum):
@@ -28,60 +20,13 @@ class Kind(enum.IntEnum):
     TIMED = 1
     SKIPPED = 2
     OVERHEAD = 3
+    FIRST_TOUCH = 4
 
 
 class Stretch(NamedTuple):
     kind: Kind
     seconds: float
-    work: int
-
-
-def _targets(work: float) -> list[tuple[int, bool]]:
-    starts = [work * (place + 0.5 * (place * _GOLDEN % 1)) / _PLACES for place in range(_PLACES)]
-    targets = []
-    for start, end in pairwise([*starts, work]):
-        targets.append((int(start), True))
-        step = min(_FIRST_STRETCH, max((end - start) / 64, 1))
-        while start + step < end:
-            targets.append((int(start + step), False))
-            step *= 2
-    return [(min(target, _LARGEST), starts) for target, starts in targets[1:]]
-
-
-class Trace:
-    """Asks the tracer where each loop's work has reached certain amounts."""
-
-    def __init__(self, limits: Sequence[int], works: Sequence[float]) -> None:
-        self._targets, self._table = [_targets(work) for work in works], len(limits)
-        self.inputs = [*limits, *[0] * (2 * len(works))]
-        for number, targets in enumerate(self._targets):
-            self.inputs[self._table + 2 * number : self._table + 2 * number + 2] = (
-                len(self.inputs),
-                len(targets),
-            )
-            self.inputs += [work for work, _ in targets]
-
-    def marks(self, output: Sequence[int]) -> list[list[Mark]]:
-        found = []
-        for number, targets in enumerate(self._targets):
-            totals = self._table + 2 * number
-            indices = [*range(self.inputs[totals], self.inputs[totals] + len(targets)), totals]
-            marks = {0: Mark(0, 0, True)}
-            for index, (_, starts) in zip(indices, [*targets, (0, False)], strict=True):
-                passes, work = output[2 * index : 2 * index + 2]
-                marks[passes] = Mark(passes, work, starts or (passes in marks and marks[passes].starts_burst))
-            found.append(sorted(marks.values()))
-        return found
-
-
-def sampler_inputs(limits: Sequence[int], marks: list[list[Mark]]) -> list[int]:
-    inputs = [*limits, *[0] * (3 * len(marks))]
-    total = sum(each[-1].work for each in marks) or 1
-    for number, each in enumerate(marks):
-        at = len(limits) + 3 * number
-        inputs[at : at + 3] = len(inputs), len(each), 10**6 * each[-1].work // total
-        inputs += [int(value) for mark in each for value in mark]
-    return inputs
+    parts: list[int]  # Of its work.
 
 
 @dataclass(frozen=True)
@@ -94,41 +39,73 @@ class Estimate:
     finished: list[bool]  # Whether each loop made all the passes that were expected of it.
 
 
-def estimate(wall_seconds: float, records: Sequence[int], marks: list[list[Mark]]) -> Estimate:
-    """The run's time: all that really ran, and each skipped stretch at the speed of the bursts around it."""
+def estimate(
+    wall_seconds: float, records: Sequence[int], marks: list[list[Mark]], data_dependent: Collection[int] = ()
+) -> Estimate:
+    """The run's time: all that really ran, and each skipped stretch at the speed of the bursts around it.
+
+    The work in `data_dependent` loops follows numbers that move on only in real iterations.
+    """
     stretches: list[list[Stretch]] = [[] for _ in marks]
     reached = [0] * len(marks)
     for at in range(0, len(records), 5):
         loop, first, last, nanoseconds, kind = records[at : at + 5]
-        stretches[loop].append(Stretch(Kind(kind), nanoseconds / 1e9, marks[loop][last].work - marks[loop][first].work))
+        parts = list(map(sub, marks[loop][last].parts, marks[loop][first].parts))
+        stretches[loop].append(Stretch(Kind(kind), nanoseconds / 1e9, parts))
         reached[loop] = max(reached[loop], last)
-    unreal = sum(each.seconds for listed in stretches for each in listed if each.kind >= Kind.SKIPPED)
-    real, added, variance, per_loop = wall_seconds - unreal, 0.0, 0.0, []
-    for listed in stretches:
-        skipped, own_variance = _skipped_seconds([each for each in listed if each.kind != Kind.OVERHEAD])
-        per_loop.append(skipped + sum(each.seconds for each in listed if each.kind < Kind.SKIPPED))
-        added, variance = added + skipped, variance + own_variance
-    spread = math.hypot(2 * math.sqrt(variance), _DRIFT * (real + added))
+    unreal = (Kind.SKIPPED, Kind.OVERHEAD)
+    real = wall_seconds - sum(each.seconds for listed in stretches for each in listed if each.kind in unreal)
+    added, squared_doubt, per_loop = 0.0, 0.0, []
+    for number, listed in enumerate(stretches):
+        skipped, doubt = _skipped_seconds(_runs(listed), number in data_dependent)
+        per_loop.append(skipped + sum(each.seconds for each in listed if each.kind not in unreal))
+        added, squared_doubt = added + skipped, squared_doubt + doubt**2
+    spread = math.hypot(math.sqrt(squared_doubt), _DRIFT * (real + added))
     finished = [last == len(each) - 1 for last, each in zip(reached, marks, strict=True)]
     return Estimate(real + added, spread, real, per_loop, added > 0, finished)
 
 
-def _skipped_seconds(stretches: list[Stretch]) -> tuple[float, float]:
-    """The time that the skipped stretches would have taken, and its variance."""
-    rates: list[float] = []
-    gaps: list[tuple[int, int]] = []  # Work, and how many bursts came before it.
-    for kind, run in groupby(stretches, lambda each: each.kind):
-        _, seconds, works = zip(*run, strict=True)
-        if kind == Kind.TIMED and sum(works):
-            rates.append(sum(seconds) / sum(works))
-        elif kind == Kind.SKIPPED:
-            gaps.append((sum(works), len(rates)))
-    if not rates:
+def _runs(stretches: list[Stretch]) -> list[Stretch]:
+    """Neighbours of one kind, joined."""
+    runs = []
+    for kind, run in groupby((each for each in stretches if each.kind != Kind.OVERHEAD), lambda each: each.kind):
+        _, seconds, parts = zip(*run, strict=True)
+        runs.append(Stretch(kind, sum(seconds), [sum(part) for part in zip(*parts, strict=True)]))
+    return [each for each in runs if any(each.parts)]
+
+
+def _rates(bursts: list[Stretch]) -> list[float]:
+    """Seconds for a unit of each part of the work, by multiplicative updates from one rate for all."""
+    totals = [sum(part) for part in zip(*(each.parts for each in bursts), strict=True)]
+    rates = [max(sum(each.seconds for each in bursts), 1e-9) / sum(totals)] * len(totals)
+    for _ in range(_FITTING_ROUNDS if any(totals[1:]) else 0):
+        ratios = [max(each.seconds, 1e-9) / sum(map(mul, rates, each.parts)) for each in bursts]
+        for part, total in enumerate(totals):
+            if total:
+                rates[part] *= sum(ratio * each.parts[part] for ratio, each in zip(ratios, bursts, strict=True)) / total
+    return rates
+
+
+def _skipped_seconds(runs: list[Stretch], is_data_dependent: bool) -> tuple[float, float]:
+    """The time that the skipped stretches would have taken, and how far off that may be."""
+    bursts = [each for each in runs if each.kind == Kind.TIMED]
+    if not bursts:
         return 0.0, 0.0
-    weights = [0.0] * len(rates)
-    for work, before in gaps:
-        weights[max(before - 1, 0)] += work / 2
-        weights[min(before, len(rates) - 1)] += work / 2
+    # A rare pass may be over before a warm-up is. It starts cold in the real run too.
+    untimed = [part for part in range(len(bursts[0].parts)) if not any(each.parts[part] for each in bursts)]
+    cold = [each for each in runs if each.kind == Kind.WARMING and any(each.parts[part] for part in untimed)]
+    rates, unseen = _rates(bursts + cold), [part for part in untimed if not any(each.parts[part] for each in cold)]
+    paces = [each.seconds / sum(map(mul, rates, each.parts)) for each in bursts]
+    weights, before, guessed = [0.0] * len(bursts), 0, 0.0
+    for each in runs:
+        before += each.kind == Kind.TIMED
+        if each.kind == Kind.SKIPPED:
+            guessed += sum(rates[part] * each.parts[part] for part in unseen)
+            for neighbour in (max(before - 1, 0), min(before, len(bursts) - 1)):
+                weights[neighbour] += sum(map(mul, rates, each.parts)) / 2
     # Differences between neighbours tell noise apart from a trend, which the estimate follows.
-    noise = sum((later - earlier) ** 2 for earlier, later in pairwise(rates)) / max(2 * (len(rates) - 1), 1)
-    return sum(map(math.prod, zip(weights, rates, strict=True))), noise * sum(weight**2 for weight in weights)
+    noise = sum((later - earlier) ** 2 for earlier, later in pairwise(paces)) / max(2 * (len(paces) - 1), 1)
+    half = len(paces) // 2
+    drift = abs(sum(paces[-half:]) - sum(paces[:half])) / half * sum(weights) if is_data_dependent and half else 0.0
+    error = math.sqrt(noise * sum(weight**2 for weight in weights))
+    return sum(map(mul, weights, paces)), math.hypot(2 * error, drift, _UNSEEN * guessed)

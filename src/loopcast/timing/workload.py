@@ -1,7 +1,7 @@
 """How the counted work is spread over the program's loops and calls."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
 from loopcast.analysis.frequency import Taken
 from loopcast.analysis.outline import Key, Outline
@@ -22,17 +22,18 @@ class Workload:
         self.work = {key: self.counts[key] * block.work for key, block in outline.blocks.items()}
         self.total = sum(self.work.values())
         self._group = {name: number for number, group in enumerate(outline.groups) for name in group}
+        self._nests: dict[Key, list[Key]] = {}
+        for key, loop in outline.loops.items():  # Outer ones come first.
+            self._nests[key] = [key, *(self._nests[loop.parent] if loop.parent else ())]
         self._shares = self._call_shares()
         self.loop_work, self.block_work = self.inclusive(self.work)
 
     def entries(self, loop: Key) -> float:
         return sum(self.edges.get(edge, 0) for edge in self.outline.loops[loop].entrances)
 
-    def around(self, block: Key) -> Iterator[Key]:
+    def around(self, block: Key) -> list[Key]:
         loop = self.outline.blocks[block].loop
-        while loop:
-            yield loop
-            loop = self.outline.loops[loop].parent
+        return self._nests[loop] if loop else []
 
     def _call_shares(self) -> dict[Key, dict[int, float]]:
         """For each block, the part that it has in all calls of each group of functions, as gprof reckons."""
@@ -55,10 +56,11 @@ class Workload:
         groups = [0.0] * len(self.outline.groups)
         for number in reversed(range(len(groups))):
             for key in (key for name in self.outline.groups[number] for key in self.blocks_of[name]):
-                called = sum(share * groups[group] for group, share in self._shares.get(key, {}).items())
+                shares = self._shares.get(key)
+                called = sum(share * groups[group] for group, share in shares.items()) if shares else 0.0
                 blocks[key] = amount = amounts.get(key, 0.0) + called
                 groups[number] += amount
-                for loop in self.around(key):
+                for loop in self.around(key) if amount else ():
                     loops[loop] += amount
         return loops, blocks
 

@@ -52,14 +52,14 @@ stop:
 
 
 def collapse(
-    facts: Facts, instrument: Callable[[], Tallies], spared: Container[Loop] = (), unsummed: Container[Loop] = ()
+    facts: Facts, instrument: Callable[[], Tallies], spared: Container[Loop] = (), traced: Container[Loop] = ()
 ) -> list[Block]:
     """Returns the headers of the loops that collapse, those that are weighted first.
 
     `instrument` adds the counting, after the loops are analysed and before they change. What it puts at the
     start of a header runs with the new iteration's weight.
     """
-    plans, nests = _plan(facts, spared, unsummed)
+    plans, nests = _plan(facts, spared)
     counters = [[phi for phi in each.loop.header.phis if phi.name in each.slope] for each in plans]
     tallies = instrument()
     for slopes in plans:
@@ -68,11 +68,11 @@ def collapse(
         _jump(slopes, phis, number)
     declare(facts.module, HELPERS + _WEIGH)
     if nests.loops:
-        add_sums(facts, nests, tallies)
+        add_sums(facts, nests, tallies, traced)
     return [loop.header for loop in (*(slopes.loop for slopes in plans), *nests.loops)]
 
 
-def _plan(facts: Facts, spared: Container[Loop], unsummed: Container[Loop]) -> tuple[list[Slopes], Nests]:
+def _plan(facts: Facts, spared: Container[Loop]) -> tuple[list[Slopes], Nests]:
     """A weight costs next to nothing, so only the loops that cannot take one are summed."""
     plans: list[Slopes] = []
     nests, iteration_of = Nests(), cache(partial(Iteration, facts))
@@ -88,7 +88,7 @@ def _plan(facts: Facts, spared: Container[Loop], unsummed: Container[Loop]) -> t
                 if not any(slopes.after.get(each.name) for inner in summed for each in inner.instructions()):
                     plans.append(slopes)
                     continue
-            if loop not in unsummed and (facts.calls.inductions[loop].rough_trips() or _FEW_TRIPS) >= _FEW_TRIPS:
+            if (facts.calls.inductions[loop].rough_trips() or _FEW_TRIPS) >= _FEW_TRIPS:
                 with suppress(Irregular):
                     nests.add(nest_under(facts, loop, iteration_of))
     return [slopes for slopes in plans if slopes.loop not in nests.loops], nests

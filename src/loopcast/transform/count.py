@@ -15,6 +15,19 @@ def counter_address(index: int) -> str:
     return f"getelementptr (i64, ptr @loopcast_counters, i64 {index})"
 
 
+def increment(address: str, name: str) -> list[str]:
+    return [f"{name} = load i64, ptr {address}", f"{name}.1 = add i64 {name}, 1", f"store i64 {name}.1, ptr {address}"]
+
+
+def declare_counters(module: Module, count: int) -> None:
+    size = -(-8 * max(count, 1) // _PAGE) * _PAGE
+    declare(module, f"""
+@loopcast_counters = hidden global [{size} x i8] zeroinitializer, align {_PAGE}
+@loopcast_counter_bytes = constant i64 {size}
+@loopcast.uncounted = linkonce_odr hidden global i64 0
+""")  # fmt: skip
+
+
 def count_edges(module: Module, functions: list[Function], weight: str | None = None) -> list[list[Edge]]:
     """Returns, for each counter, the edges that it counts. `weight` names a global to count in steps of."""
     counters: list[list[Edge]] = []
@@ -29,14 +42,8 @@ def count_edges(module: Module, functions: list[Function], weight: str | None = 
         counters.append(edges)
         return counter_address(len(counters) - 1)
 
-    def increment(address: str, name: str) -> list[str]:
-        if weight:
-            return [f"{name} = call i64 @loopcast.count(ptr {address})"]
-        return [
-            f"{name} = load i64, ptr {address}",
-            f"{name}.1 = add i64 {name}, 1",
-            f"store i64 {name}.1, ptr {address}",
-        ]
+    def add_one(address: str, name: str) -> list[str]:
+        return [f"{name} = call i64 @loopcast.count(ptr {address})"] if weight else increment(address, name)
 
     for function in functions:
         plain = {block for block in function.blocks.values() if _always_goes_on(block)}
@@ -46,7 +53,7 @@ def count_edges(module: Module, functions: list[Function], weight: str | None = 
                 sources[label].append(block)
         entry = function.entry
         allocas = next(index for index, each in enumerate(entry.instructions) if each.op != "alloca")
-        entry.insert(allocas, code(*increment(counter("", entry), "%loopcast.entered")))
+        entry.insert(allocas, code(*add_one(counter("", entry), "%loopcast.entered")))
         for block in function.blocks.values():
             before = sources[block.name]
             addresses = {each: counter(each.name, block) for each in dict.fromkeys(before) if each not in plain}
@@ -56,20 +63,15 @@ def count_edges(module: Module, functions: list[Function], weight: str | None = 
             ]:
                 at_end(
                     source,
-                    code(*increment(addresses.pop(source), f"%loopcast.left{len(counters)}.{len(addresses)}")),
+                    code(*add_one(addresses.pop(source), f"%loopcast.left{len(counters)}.{len(addresses)}")),
                 )
             if addresses and len(set(before)) == 1:
-                at_start(block, code(*increment(addresses[before[0]], name)))
+                at_start(block, code(*add_one(addresses[before[0]], name)))
             elif addresses:  # The edge has no block of its own, so a phi picks its counter.
                 pairs = ", ".join(f"[ {addresses.get(each, '@loopcast.uncounted')}, {each.name} ]" for each in before)
-                at_start(block, code(*increment(f"{name}.at", name)))
+                at_start(block, code(*add_one(f"{name}.at", name)))
                 block.insert(0, code(f"{name}.at = phi ptr {pairs}"))
-    size = -(-8 * max(len(counters), 1) // _PAGE) * _PAGE
-    declare(module, f"""
-@loopcast_counters = hidden global [{size} x i8] zeroinitializer, align {_PAGE}
-@loopcast_counter_bytes = constant i64 {size}
-@loopcast.uncounted = linkonce_odr hidden global i64 0
-""")  # fmt: skip
+    declare_counters(module, len(counters))
     if weight:
         declare(module, f"""
 declare i64 @llvm.uadd.sat.i64(i64, i64)

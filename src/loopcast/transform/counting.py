@@ -1,4 +1,4 @@
-"""The variants that count: the profile, the minicore, and the minicore that traces work for the sampler."""
+"""The variants that count: the profile and the minicore."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from loopcast.analysis.exactness import has_fused_multiply
 from loopcast.analysis.facts import Facts
-from loopcast.analysis.frequency import Edge, Taken, work_of
+from loopcast.analysis.frequency import Edge, Taken
 from loopcast.analysis.library import behaviour_of
 from loopcast.analysis.outline import Key, key_of
 from loopcast.analysis.slice import Slice, is_variable_alloca
@@ -14,7 +14,7 @@ from loopcast.ir.model import CALLS, Block, Module
 from loopcast.ir.syntax import plain, suffixed
 from loopcast.transform.collapse import WEIGHT, collapse
 from loopcast.transform.count import count_edges, counter_address
-from loopcast.transform.edit import at_end, at_start, code, declare
+from loopcast.transform.edit import code, declare
 from loopcast.transform.needs import Array, mark_needed_arrays
 from loopcast.transform.shrink import limit_sites, shrink
 from loopcast.transform.summation import Tallies
@@ -25,8 +25,6 @@ _LASTING = re.compile(
     r"|(?<![-\w])(?:returns_twice|strictfp|noreturn|nounwind|uwtable|null_pointer_is_valid"
     r"|naked|noinline|nobuiltin)(?![-\w])"
 )
-_WORK = "@loopcast.work"
-_PARTS = 4  # Of a unit of work, as runtime/trace.c expects.
 
 
 @dataclass(frozen=True)
@@ -69,71 +67,10 @@ def minicore(piece: Slice) -> tuple[Module, Counting]:
         return lambda blocks: [address for block in blocks for address in into[key_of(block)]]
 
     collapsed = collapse(facts, instrument)
-    _finish(facts, collapsed)
+    finish(facts, collapsed)
     return module, Counting(
         counters, [*map(key_of, limit_sites(piece))], [*map(key_of, collapsed)], mark_needed_arrays(piece, module)
     )
-
-
-def tracer(piece: Slice, traced: list[Key]) -> Module:
-    """Tells the runtime of each pass through the `traced` loops, and of the work done so far."""
-    graph, module = piece.graph, shrink(piece)
-    facts = Facts(module, graph.context)
-    by_key = {key_of(loop.header): loop for loop in facts.calls.inductions}
-    loops = [by_key[key] for key in traced]
-    holding = facts.calls.reaching(loop.header.function for loop in loops)
-    around = {outer for loop in loops if loop.parent for outer in loop.parent.nest()}
-    around |= {loop for loop in by_key.values() if any(facts.calls.calls_any(each, holding) for each in loop.blocks)}
-
-    def instrument() -> Tallies:
-        for function in facts.flows:
-            original = graph.module.functions[function.name]
-            for name, block in function.blocks.items():
-                whole = original.blocks[name]
-                work = sum(work_of(graph, each) for each in whole.instructions)
-                if (cut := piece.cuts.get(whole.terminator)) and cut.kind == "skip":
-                    arms = piece.frequencies.of_arms(whole)
-                    work += piece.frequencies.work({e: t for e, t in arms.items() if e[::2] != key_of(cut.follow)})
-                at_start(block, code(f"call void @loopcast.add(i64 {round(work * _PARTS)})"))
-        for number, loop in enumerate(loops):
-            at_end(loop.entrances[0], code(f"call void @loopcast_trace_enter(i64 {number})"))
-            at_start(loop.header, code("call void @loopcast.pass()"))
-            for to in dict.fromkeys(to for _, to in facts.flows[loop.header.function].exits(loop)):
-                at_start(to, code("call void @loopcast.leave()"))
-        return lambda blocks: [_WORK]
-
-    collapsed = collapse(facts, instrument, around, loops)
-    declare(module, f"""
-{_WORK} = internal global i64 0
-@loopcast_limit_count = constant i64 {len(limit_sites(piece))}
-declare void @loopcast_trace_enter(i64)
-declare void @loopcast_trace_pass(i64, i64)
-declare void @loopcast_trace_leave(i64)
-define internal void @loopcast.add(i64 %work) alwaysinline {{
-entry:
-  %weight = load i64, ptr {WEIGHT}
-  %more = mul i64 %weight, %work
-  %before = load i64, ptr {_WORK}
-  %after = add i64 %before, %more
-  store i64 %after, ptr {_WORK}
-  ret void
-}}
-define internal void @loopcast.pass() alwaysinline {{
-entry:
-  %weight = load i64, ptr {WEIGHT}
-  %work = load i64, ptr {_WORK}
-  call void @loopcast_trace_pass(i64 %weight, i64 %work)
-  ret void
-}}
-define internal void @loopcast.leave() alwaysinline {{
-entry:
-  %work = load i64, ptr {_WORK}
-  call void @loopcast_trace_leave(i64 %work)
-  ret void
-}}
-""")  # fmt: skip
-    _finish(facts, collapsed)
-    return module
 
 
 def _mark_cold(facts: Facts, collapsed: set[Block]) -> None:
@@ -149,7 +86,7 @@ def _mark_cold(facts: Facts, collapsed: set[Block]) -> None:
         function.suffix = re.sub(r"^( (?:local_)?unnamed_addr)?", r"\1 cold", function.suffix)
 
 
-def _finish(facts: Facts, collapsed: list[Block]) -> None:
+def finish(facts: Facts, collapsed: list[Block]) -> None:
     """Makes a shrunk module one unit that the optimiser may change at will, short of dropping allocations."""
     module = facts.module
     _settle_arithmetic(module)

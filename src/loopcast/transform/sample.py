@@ -3,16 +3,18 @@
 All other code is left as the user's build would compile it.
 """
 
+from dataclasses import dataclass
+
+from loopcast.analysis.frequency import Edge
 from loopcast.analysis.outline import Key, key_of
 from loopcast.analysis.skeleton import Skeleton
 from loopcast.analysis.slice import Slice
 from loopcast.ir.model import CALLS, Block, Function, Instruction, Module
 from loopcast.ir.syntax import suffixed
-from loopcast.transform import shrink
+from loopcast.transform import observe, shrink
 from loopcast.transform.collapse import leap
 from loopcast.transform.edit import (
     at_end,
-    at_start,
     code,
     declare,
     remove_unreachable,
@@ -27,19 +29,32 @@ _RUNTIME = """
 declare i64 @loopcast_sample_enter(i64) nounwind
 declare i64 @loopcast_sample_next() nounwind
 declare void @loopcast_sample_leave(i64) nounwind
-declare void @loopcast_step(i64) nounwind
 declare void @loopcast_fail()
 """
 
 
-def sampler(module: Module, piece: Slice, skeletons: list[Skeleton], settled: list[Key], watched: list[Key]) -> None:
+@dataclass(frozen=True)
+class Sampling:
+    limits: list[Key]  # The loops whose iterations the run is told.
+    edges: list[Edge]  # What each counter counts.
+
+
+def sampler(
+    module: Module, piece: Slice, skeletons: list[Skeleton], settled: list[Key], watched: list[Key], observes: bool
+) -> Sampling:
     """Changes `module`, the specialised program of which the slice's own is a copy without error arms.
 
-    The `settled` loops make the iterations that the run is told. The `watched` ones report their steps.
+    The `settled` loops make the iterations that the run is told. The `watched` ones report their steps. One that
+    `observes` counts the ways that cut branches go.
     """
     graph, sites = piece.graph, shrink.limit_sites(piece)
     changed = [*(key_of(each.loop.header) for each in skeletons), *settled, *watched]
     stand_in = _merge_copies(module, piece, {name for name, _ in changed})
+    edges = (
+        observe.count_cut_branches(module, piece, lambda each: module.functions[stand_in[each.name]])
+        if observes
+        else []
+    )
     guarded = set()
     for branch, cut in piece.cuts.items():
         function = module.functions[stand_in[branch.function.name]]
@@ -49,7 +64,8 @@ def sampler(module: Module, piece: Slice, skeletons: list[Skeleton], settled: li
             guarded.add((function, branch.block.name))
             _guard(function.blocks[branch.block.name], cut.follow.name)
     for site, (name, header) in enumerate(watched):
-        at_start(module.functions[name].blocks[header], code(f"call void @loopcast_step(i64 {site})"))
+        exits = [cut for cut in piece.cuts.values() if cut.loop and key_of(cut.loop.header) == (name, header)]
+        observe.watch(module.functions[name], header, site, piece, exits)
     for number, skeleton in enumerate(skeletons):
         suffix = f".skip{number}"
         for callee in skeleton.callees:
@@ -62,7 +78,10 @@ def sampler(module: Module, piece: Slice, skeletons: list[Skeleton], settled: li
         if skeleton.only_counts:
             leap(bare, graph, loop, skeleton.kept, passes_left(number))
         splice(module.functions[function.name], bare, loop, number)
-    declare(module, f"{_RUNTIME}{HELPERS}{shrink.RUNTIME}@loopcast_limit_count = constant i64 {len(sites)}\n")
+    declare(
+        module, f"{_RUNTIME}{HELPERS}{shrink.RUNTIME}{observe.RUNTIME}@loopcast_limit_count = constant i64 {len(sites)}"
+    )
+    return Sampling([*map(key_of, sites)], edges)
 
 
 def _personality(function: Function) -> str:

@@ -7,7 +7,7 @@
 Slopes cross calls and memory in *cells*, one for each argument, result and variable that moves.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 
 from loopcast.analysis.facts import Facts
 from loopcast.analysis.flow import Loop
@@ -20,18 +20,18 @@ from loopcast.transform.nests import Nests, counters_of
 
 Tallies = Callable[[list[Block]], list[str]]  # The addresses of the counters that these blocks add to.
 _RUNTIME = """
-declare i32 @loopcast_sum_enter(ptr, i64, ptr, i32) nounwind
+declare i32 @loopcast_sum_enter(ptr, i64, ptr, i32, i32) nounwind
 declare i64 @loopcast_sum_next(i32) nounwind
 declare void @loopcast_sum_leave(i32) nounwind
 """
 
 
-def add_sums(facts: Facts, nests: Nests, tallies: Tallies) -> None:
+def add_sums(facts: Facts, nests: Nests, tallies: Tallies, traced: Container[Loop]) -> None:
     summation = _Summation(facts, nests)
     for function in facts.flows:
         summation.add_slopes(function)
     for number, loop in enumerate(nests.loops):
-        summation.drive(loop, number, tallies(facts.calls.with_callees(loop.blocks)))
+        summation.drive(loop, number, tallies(facts.calls.with_callees(loop.blocks)), loop in traced)
     summation.leave_loops()
     cells = len(summation.cells)
     declare(facts.module, f"""{linear.RUNTIME}{_RUNTIME}
@@ -117,15 +117,15 @@ class _Summation:
         new.define(instruction.name, slopes)
         return new.lines
 
-    def drive(self, loop: Loop, number: int, tallies: list[str]) -> None:
+    def drive(self, loop: Loop, number: int, tallies: list[str], is_traced: bool) -> None:
         header, stem = loop.header, f"loopcast.sum{number}"
         level = self._levels[loop] = f"%{stem}.level"
         declare(self._facts.module, f"""
 @{stem}.counters = internal constant [{len(tallies)} x ptr] [{", ".join(f"ptr {each}" for each in tallies)}]
 @{stem}.samples = internal global [{len(tallies) * (LEVELS + 1)} x i64] zeroinitializer
 """)  # fmt: skip
-        arguments = f"ptr @{stem}.counters, i64 {len(tallies)}, ptr @{stem}.samples, i32 {int(self._nests.loops[loop])}"
-        at_end(loop.entrances[0], code(f"{level} = call i32 @loopcast_sum_enter({arguments})"))
+        arguments = f"ptr @{stem}.counters, i64 {len(tallies)}, ptr @{stem}.samples, i32 {self._nests.loops[loop]:d}"
+        at_end(loop.entrances[0], code(f"{level} = call i32 @loopcast_sum_enter({arguments}, i32 {is_traced:d})"))
         back = split_edge(loop.latches[0], header.name, ".summed")
         new, phis = self._code(header.function, f"%{stem}"), {each.name: each for each in header.phis}
         skipped = new.emit(f"call i64 @loopcast_sum_next(i32 {level})")

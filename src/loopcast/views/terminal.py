@@ -1,5 +1,6 @@
 """A result as a summary and a table."""
 
+import math
 from pathlib import PurePath
 
 from rich import box
@@ -11,6 +12,7 @@ from rich.text import Text
 from loopcast.results.schema import Assumption, LoopRow, Result
 
 _MOST_LOOPS, _MOST_ASSUMPTIONS = 15, 6
+_SHORTEST_JOB, _SPARE = 1.0, 1.1
 # These change what the headline means, so they come before those that only touch single counts.
 _FIRST = (
     "unmatched-name",
@@ -44,8 +46,16 @@ def _run_time(result: Result) -> str | None:
     return "not known" if result.status == "partial" else None
 
 
+def _time_limit(result: Result) -> str | None:
+    high = result.seconds_range[1] if result.seconds_range else None
+    if not high or high < _SHORTEST_JOB or result.comparison:
+        return None
+    hours, minutes = divmod(math.ceil(_SPARE * high / 60), 60)
+    return f"{hours}:{minutes:02}:00 from a batch system (the top of the range, and a tenth more)"
+
+
 def _summary(result: Result) -> Table:
-    lines = {"Run time": _run_time(result)}
+    lines = {"Run time": _run_time(result), "Ask for": _time_limit(result)}
     if compared := result.comparison:
         error = "" if compared.time_error is None else f"  (the prediction is off by {compared.time_error:+.1%})"
         lines["Real run"] = duration(compared.measured_seconds) + error

@@ -38,6 +38,10 @@ def answer(
         active = [note for note in ran if note.kind not in _CUTS]
     else:
         active = [_as_settled(note, counted, time.steps) for note in counted.notes]
+    outputs = [note for note in active if note.kind == "output"]
+    active = [note for note in active if note.kind != "output"]
+    if time.seconds is not None:
+        active += sorted(outputs, key=lambda note: counted.load.counts[note.block])[-1:]
     inexact = counted.in_doubt(active)
     result.assumptions += notes.assumptions(active, flags)
     if Flag.VIEW_DIFFERS in (flags if real else counted.outcome.report.flags):
@@ -48,7 +52,7 @@ def answer(
         seconds = defaultdict(float)
         for (function, header), spent in counted.load.seconds_per_loop(time.seconds, time.sampled).items():
             seconds[counted.origin(function), header] += spent
-    counts = real or Counts(catalogue, names, estimated_edges(counted.load, active, {}), counted.origin)
+    counts = real or Counts(catalogue, names, estimated_edges(counted.load, active, time.seen), counted.origin)
     result.loops = counts.loop_rows(inexact, seconds)
     result.blocks = counts.block_rows(inexact, {} if real else counted.classes())
     result.seconds, result.seconds_range, result.time_method = time.seconds, time.range, time.method

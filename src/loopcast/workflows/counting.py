@@ -79,6 +79,10 @@ class Counted:
         """Whether the run may have taken a path that the program never does."""
         return any(note.kind in GUESSES for note in self.notes)
 
+    @property
+    def has_free_status(self) -> bool:
+        return any(note.kind == "status" for note in self.notes)
+
     def origin(self, function: str) -> str:
         return self.outline.blocks[function, self.outline.entries[function].target].origin
 

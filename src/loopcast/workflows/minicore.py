@@ -84,7 +84,7 @@ def minicore(
         kept_stores=list(dict.fromkeys(map(reasons.step, in_loops))),
         why=why,
         assumptions=notes.of_program(program)
-        + notes.assumptions([_as_told(each, settled) for each in sketch.notes], Flag(0)),
+        + notes.assumptions([_as_told(each, settled) for each in sketch.notes if each.kind != "output"], Flag(0)),
     )
 
 

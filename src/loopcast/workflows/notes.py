@@ -24,7 +24,10 @@ _TEXTS = {
     "limit": ("cut-loop", f"The computation ends this loop. Its counts rest on a guess of {GUESSED_TRIPS} iterations."),
     "assumed": ("assumed-iterations", "This loop makes the iterations that --assume gave it."),
     "observed": ("observed-iterations", "This loop is counted with the iterations that it made in a real run."),
-    "capped": ("cap-comes-first", "This loop runs to its cap: what its exit tests changes only in the last iteration."),
+    "capped": (
+        "cap-comes-first",
+        "This loop is taken to run to its cap: its tolerance is zero, or its test changes too late or slowly.",
+    ),
     "dropped": (
         "dropped-call",
         "{name} works on skipped data. Counts that depend on what it calls or throws are estimates.",
@@ -43,6 +46,7 @@ _TEXTS = {
         "outside-caller",
         "A library or a signal may call the program's functions. Their counts are estimates.",
     ),
+    "output": ("output-time", "This output is timed as written to a scratch folder. Waiting for the disk is left out."),
     "allocation": (
         "skipped-allocation",
         "This use of the heap depends on the computation, and is left out of the memory.",

@@ -6,9 +6,11 @@ from dataclasses import replace
 from loopcast.analysis.outline import Key
 from loopcast.errors import LoopcastError
 from loopcast.execute.channel import Flag
+from loopcast.execute.limits import available_memory
 from loopcast.execute.run import Invocation
 from loopcast.results.schema import Result
-from loopcast.workflows import assume, timing, variants
+from loopcast.timing.plan import Plan
+from loopcast.workflows import assume, timing, variants, watching
 from loopcast.workflows.answer import answer
 from loopcast.workflows.counting import Counted, count
 from loopcast.workflows.counts import Counts
@@ -19,6 +21,7 @@ from loopcast.workflows.timing import Timing
 
 _DIAGNOSIS_SECONDS = 5.0
 _SET_UP_WORK = 1e9
+_BRIEF_SECONDS = 0.5  # Such a run is counted for real, where the minicore leaves much in doubt.
 _SLOWDOWN_WITH_COUNTERS = 2.0
 
 
@@ -30,23 +33,42 @@ def predict(program: Program, invocation: Invocation, *, timed: bool, budget: fl
     if not counted.succeeded:
         return _despite_minicore(program, runner, counted, timed)
     _require_main_loops(program, runner, counted)
-    counted = timing.settle_by_caps(runner, counted)
-    plan = timing.plan_for(program, counted)
-    time = timing.time_run(program, runner, counted, plan, _peak_bytes(program, counted)) if timed else Timing()
+    counted = watching.settle_by_caps(runner, counted)
+    counted, plan, time = _time(program, runner, counted, timed)
     if time.seconds is not None:
         time = _widened(runner, counted, time, given)
 
     real = None
     is_affordable = not timed or (time.seconds and _SLOWDOWN_WITH_COUNTERS * time.seconds < runner.left)
-    if plan.open and not given and is_affordable:
+    is_brief = time.seconds is not None and time.seconds < _BRIEF_SECONDS and timing.is_worth_observing(counted)
+    if (plan.open or is_brief) and not given and is_affordable:
         real, outcome = run_profile(program, runner)
-        require_success(outcome, any_status=any(note.kind == "status" for note in counted.notes))
+        require_success(outcome, any_status=counted.has_free_status)
         real = None if outcome.stopped_by else real
     observed = _with_steps(runner, counted, time.steps) if time.steps else counted
     result = _result(program, runner, observed, time, real)
     if plan.open and not timed and not real:
-        result.status, result.reason = "partial", timing.open_reason(runner, plan.open[0])
+        result.status, result.reason = "partial", watching.open_reason(runner, plan.open[0])
     return result
+
+
+def _time(program: Program, runner: Runner, counted: Counted, timed: bool) -> tuple[Counted, Plan, Timing]:
+    """By sampling where that is honest, and by running for real where it is not."""
+    samplers = timing.samplers_for(program, counted)
+    if not timed and not counted.has_guessed:
+        return counted, Plan([], []), Timing()
+    plan = timing.plan_for(samplers, counted)
+    if not timed:
+        return counted, plan, Timing()
+    if _peak_bytes(program, counted) > available_memory():
+        return (
+            counted,
+            plan,
+            Timing(reason="The run does not fit in this machine's memory, so it cannot be timed here."),
+        )
+    sampled = timing.sample(program, runner, counted, samplers, plan) if plan.sampled else None
+    found = sampled or watching.run_whole(program, runner, counted, plan.open)
+    return _time(program, runner, found, timed) if isinstance(found, Counted) else (counted, plan, found)
 
 
 def _peak_bytes(program: Program, counted: Counted) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loopcast.errors import LoopcastError, ProgramFailure
 from loopcast.execute.channel import Flag
-from loopcast.execute.run import Invocation, Outcome, run
+from loopcast.execute.run import Invocation, Outcome, Verdict, run
 from loopcast.toolchain.workshop import Workshop
 
 _SHOWN_LINES = 12
@@ -27,12 +27,12 @@ class Runner:
 
     def run(
         self, doing: str, executable: Path, *, most: float = float("inf"), inputs: Sequence[int] = (),
-        outputs: int = 0, counters: int = 0,
+        outputs: int = 0, counters: int = 0, is_hopeless: Verdict | None = None,
     ) -> Outcome:  # fmt: skip
         self._workshop.progress(doing)
         outcome = run(
             executable, self.invocation, confined=self.budget is not None, seconds=min(most, self.left),
-            inputs=inputs, outputs=outputs, counters=counters,
+            inputs=inputs, outputs=outputs, counters=counters, is_hopeless=is_hopeless,
         )  # fmt: skip
         self.executed += outcome.seconds
         self.flags |= outcome.report.flags

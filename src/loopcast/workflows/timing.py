@@ -1,35 +1,23 @@
-"""From a counted run to its time: by sampling where that is honest, and by running for real where it is not."""
+"""From a counted run to its time, by sampling."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from loopcast.analysis.outline import Key, Note
-from loopcast.execute.limits import available_memory
+from loopcast.analysis.outline import Key
 from loopcast.execute.run import Outcome
 from loopcast.timing import sampling
-from loopcast.timing.plan import Plan, decisive_cuts, make_plan
+from loopcast.timing.estimates import Seen
+from loopcast.timing.marks import Mark, Trace, sampler_inputs
+from loopcast.timing.parts import find_parts
+from loopcast.timing.plan import GUESSES, Plan, decisive_cuts, make_plan
 from loopcast.workflows import variants
-from loopcast.workflows.assume import option_for
-from loopcast.workflows.counting import NO_LIMIT, Counted, where
+from loopcast.workflows.counting import Counted
 from loopcast.workflows.program import Program
 from loopcast.workflows.runner import Runner, ending, failure, require_success
 
-_CAP_SECONDS = 2.0  # For counting a loop up to its cap.
-
-
-class Steps(NamedTuple):
-    """What a real run reports of an open loop."""
-
-    begun: int
-    first_ns: int
-    last_ns: int
-
-    @property
-    def seconds_each(self) -> float:
-        return (self.last_ns - self.first_ns) / 1e9 / (self.begun - 1)
-
-    def was_running(self, at_ns: int) -> bool:
-        return self.begun > 1 and (at_ns - self.last_ns) / 1e9 < 3 * self.seconds_each + 0.1
+_WORTH_OBSERVING = 5e-4  # The part of all executed blocks that are estimates.
+_OBSERVING_EFFORT, _OBSERVING_COST = 0.25, 0.02  # Beside sampling's, and beside the run's time.
 
 
 @dataclass(frozen=True)
@@ -40,56 +28,24 @@ class Timing:
     sampled: dict[Key, float] = field(default_factory=dict)
     steps: dict[Key, int] = field(default_factory=dict)  # Passes through open loops, in a real run that ended.
     reason: str | None = None  # Why there is no figure.
+    seen: Seen = field(default_factory=dict)
 
 
-def _samplers(program: Program, counted: Counted, strict: bool = False) -> variants.Samplers:
+def samplers_for(program: Program, counted: Counted, strict: bool = False) -> variants.Samplers:
     decisive = decisive_cuts(counted.load, counted.notes, counted.settled)
     return variants.Samplers(program, counted.depth, list(counted.settled), decisive, strict)
 
 
-def plan_for(program: Program, counted: Counted, *, strict: bool = False) -> Plan:
-    samplers = _samplers(program, counted, strict)
+def plan_for(samplers: variants.Samplers, counted: Counted) -> Plan:
     return make_plan(counted.load, counted.notes, counted.settled, samplers.skeleton_work)
 
 
-def settle_by_caps(runner: Runner, counted: Counted) -> Counted:
-    """Runs to its cap each loop of steps whose tested values nothing changes before the cap's last iteration."""
-    stepping = [note.loop for note in counted.notes if note.loop and note.has_cap and note.loop not in counted.settled]
-    for loop in dict.fromkeys(each for each in stepping if counted.outline.loops[each].holds_loops):
-        tests = [note.tested_writers for note in counted.notes if note.loop == loop]
-        writers = [block for blocks in tests for block in blocks or ()]
-        if None in tests or not writers or any(counted.load.counts[block] for block in writers):
-            continue
-        capped = counted.again(runner, {loop: NO_LIMIT}, _CAP_SECONDS)
-        if capped.succeeded:
-            all_but_last = int(capped.load.counts[capped.outline.loops[loop].body] - capped.load.entries(loop))
-            shorter = counted.again(runner, {loop: all_but_last}, _CAP_SECONDS)
-            if shorter.succeeded and not any(shorter.load.counts[block] for block in writers):
-                counted = capped
-    return counted
+def measured(outcome: Outcome) -> Timing:
+    found = sampling.estimate(outcome.seconds, [], [])
+    return Timing(found.seconds, (found.seconds - found.spread, found.seconds + found.spread), "measured")
 
 
-def time_run(program: Program, runner: Runner, counted: Counted, plan: Plan, peak_bytes: int) -> Timing:
-    if peak_bytes > available_memory():
-        return Timing(reason="The run does not fit in this machine's memory, so it cannot be timed here.")
-    if not plan.sampled:
-        return _run_whole(program, runner, counted, plan.open)
-    timing, outcome = _sample(program, runner, counted, plan, strict=False)
-    if not timing:  # Stale indices may be to blame, so compute them all.
-        plan = plan_for(program, counted, strict=True)
-        if not plan.sampled:
-            return _run_whole(program, runner, counted, plan.open)
-        timing, outcome = _sample(program, runner, counted, plan, strict=True)
-    if not timing:
-        raise failure(f"The program {ending(outcome)} before its work was done, while it was being sampled.", outcome)
-    return timing
-
-
-def _has_free_status(counted: Counted) -> bool:
-    return any(note.kind == "status" for note in counted.notes)
-
-
-def _stopped(runner: Runner, outcome: Outcome, real_seconds: float, why: str) -> Timing:
+def stopped(runner: Runner, outcome: Outcome, real_seconds: float, why: str) -> Timing:
     if outcome.stopped_by == "memory":
         return Timing(reason="The run needs more memory than this machine has free, so it cannot be timed here.")
     return Timing(
@@ -98,85 +54,76 @@ def _stopped(runner: Runner, outcome: Outcome, real_seconds: float, why: str) ->
     )
 
 
+def sample(
+    program: Program, runner: Runner, counted: Counted, samplers: variants.Samplers, plan: Plan
+) -> Timing | None:
+    """None where it turns out that nothing can be skipped."""
+    timing, outcome = _sample(program, runner, counted, samplers, plan)
+    if not timing:  # Stale indices may be to blame, so compute them all.
+        samplers = samplers_for(program, counted, strict=True)
+        if not (plan := plan_for(samplers, counted)).sampled:
+            return None
+        timing, outcome = _sample(program, runner, counted, samplers, plan)
+    if not timing:
+        raise failure(f"The program {ending(outcome)} before its work was done, while it was being sampled.", outcome)
+    return timing
+
+
 def _sample(
-    program: Program, runner: Runner, counted: Counted, plan: Plan, strict: bool
+    program: Program, runner: Runner, counted: Counted, samplers: variants.Samplers, plan: Plan
 ) -> tuple[Timing | None, Outcome]:
-    sampler = _samplers(program, counted, strict).build(plan.sampled, [])
-    tracer = variants.tracer(program, counted.depth, plan.sampled)
-    limits = counted.limit_inputs(counted.minicore.data[0].limits)
-    trace = sampling.Trace(limits, [counted.load.loop_work[loop] for loop in plan.sampled])
-    outcome = runner.run("Placing samples", tracer, inputs=trace.inputs, outputs=2 * len(trace.inputs))
+    load, parts = counted.load, find_parts(counted.load, plan.sampled)
+    sampler = samplers.build(plan.sampled, [])
+    tracer = variants.tracer(program, counted.depth, plan.sampled, parts.of_block)
+    trace = Trace(counted.limit_inputs(counted.minicore.data[0].limits), parts.work)
+    outcome = runner.run("Placing samples", tracer, inputs=trace.inputs, outputs=trace.outputs)
     if outcome.stopped_by:
-        return _stopped(runner, outcome, 0.0, "Placing the samples"), outcome
+        return stopped(runner, outcome, 0.0, "Placing the samples"), outcome
     marks = trace.marks(outcome.report.output)
-    inputs = sampling.sampler_inputs(counted.limit_inputs(sampler.data), marks)
+    inputs = sampler_inputs(counted.limit_inputs(sampler.data.limits), marks)
     outcome = runner.run("Sampling", sampler.executable, inputs=inputs)
-    found = sampling.estimate(outcome.seconds, outcome.report.output, marks)
+    guesses = [note for note in counted.notes if note.kind in GUESSES and note.loop not in counted.settled]
+    guessing = load.inclusive({note.block: load.counts[note.block] for note in guesses})[0] if guesses else {}
+    dependent = [number for number, loop in enumerate(plan.sampled) if guessing.get(loop)]
+    found = sampling.estimate(outcome.seconds, outcome.report.output, marks, dependent)
     if outcome.stopped_by:
-        return _stopped(
-            runner,
-            outcome,
-            found.real_seconds if not found.skipped else 0.0,
-            "The part that has to really run",
-        ), outcome
+        real_seconds = 0.0 if found.skipped else found.real_seconds
+        return stopped(runner, outcome, real_seconds, "The part that has to really run"), outcome
     if not any(kind == sampling.Kind.SKIPPED for kind in outcome.report.output[4::5]):
-        require_success(outcome, any_status=_has_free_status(counted))
+        require_success(outcome, any_status=counted.has_free_status)
     doubts = sum(note.bit for note in counted.notes if note.loop not in counted.settled and note.kind != "stop")
     must_finish = [not counted.outline.blocks[loop].doubts & doubts for loop in plan.sampled]
     if outcome.status < 0 or any(must and not did for must, did in zip(must_finish, found.finished, strict=True)):
         return None, outcome
-    bounds = max(found.seconds - found.spread, 0.0), found.seconds + found.spread
+    bounds = max(found.seconds - found.spread, found.real_seconds * found.skipped), found.seconds + found.spread
     method: Literal["sampled", "measured"] = "sampled" if found.skipped else "measured"
-    return Timing(found.seconds, bounds, method, dict(zip(plan.sampled, found.per_loop, strict=True))), outcome
+    timing = Timing(found.seconds, bounds, method, dict(zip(plan.sampled, found.per_loop, strict=True)))
+    # Observing repeats the set-up, so it is left out where that is long.
+    is_cheap = outcome.seconds < min(max(2.0, _OBSERVING_COST * found.seconds), runner.left / 2)
+    if found.skipped and is_cheap and is_worth_observing(counted):
+        timing = replace(timing, seen=_observe(runner, counted, samplers, plan, marks))
+    return timing, outcome
 
 
-def measured(outcome: Outcome) -> Timing:
-    found = sampling.estimate(outcome.seconds, [], [])
-    return Timing(found.seconds, (found.seconds - found.spread, found.seconds + found.spread), "measured")
+def is_worth_observing(counted: Counted) -> bool:
+    kinds, counts = ("skip", "force", "limit"), counted.load.counts
+    cuts = sum(note.bit for note in counted.notes if note.kind in kinds and note.loop not in counted.settled)
+    estimated = sum(counts[key] for key, block in counted.outline.blocks.items() if block.doubts & cuts)
+    return estimated > _WORTH_OBSERVING * sum(counts.values())
 
 
-def _run_whole(program: Program, runner: Runner, counted: Counted, undecided: list[Note]) -> Timing:
-    loops = counted.outline.loops
-    watched = list(dict.fromkeys(note.loop for note in undecided if note.loop and loops[note.loop].holds_loops))
-    cap = _steps_to_cap(runner, counted, undecided)
-    if watched or counted.settled:
-        sampler = _samplers(program, counted).build([], watched)
-        executable, inputs = sampler.executable, counted.limit_inputs(sampler.data)
-    else:
-        executable, inputs = variants.plain(program), []
-    outcome = runner.run("Running the program", executable, inputs=inputs, outputs=3 * len(watched))
-    require_success(outcome, any_status=_has_free_status(counted))
-    steps = {loop: Steps(*outcome.report.output[3 * site : 3 * site + 3]) for site, loop in enumerate(watched)}
-    if not outcome.stopped_by:
-        return replace(measured(outcome), steps={loop: each.begun for loop, each in steps.items()})
-    running = [loop for loop, each in steps.items() if each.was_running(outcome.ended_ns)]
-    reached = [note for note in undecided if note.loop not in steps or steps[note.loop].begun < 2]
-    if not running or outcome.stopped_by == "memory":
-        if reached and outcome.stopped_by == "time":
-            return Timing(range=(outcome.seconds, None), reason=open_reason(runner, reached[0]))
-        return _stopped(runner, outcome, outcome.seconds, "No part of this run can be skipped, and it")
-    loop = min(running, key=lambda each: steps[each].begun)
-    made, each_step = steps[loop].begun - 1, steps[loop].seconds_each
-    most = outcome.seconds + each_step * (cap - made) if cap else None
-    note = next(note for note in undecided if note.loop == loop)
-    progress = f" It made {made:,} iterations, of {each_step:.3g} s each."
-    return Timing(range=(outcome.seconds, most), reason=open_reason(runner, note, progress))
-
-
-def _steps_to_cap(runner: Runner, counted: Counted, undecided: list[Note]) -> float | None:
-    """Where one capped loop is all that is open: the most work that the run can do, in steps of that loop."""
-    loop = undecided[0].loop if undecided else None
-    if not loop or any(note.loop != loop or not note.has_cap for note in undecided) or counted.load.entries(loop) != 1:
-        return None
-    capped = counted.again(runner, {loop: NO_LIMIT}, min(_CAP_SECONDS, runner.left / 10))
-    return capped.load.counts[loop] * capped.load.total / capped.load.loop_work[loop] if capped.succeeded else None
-
-
-def open_reason(runner: Runner, note: Note, progress: str = "") -> str:
-    within = f"did not end within the budget of {runner.budget:g} s"
-    if note.loop:
-        return (
-            f"The computation decides when the loop at {where(note.place)} ends, and it {within}.{progress} "
-            f"Raise --budget, or {option_for(note.place)}"
-        )
-    return f"The time depends on the computation's result at {where(note.place)}, and the run {within}. Raise --budget."
+def _observe(
+    runner: Runner, counted: Counted, samplers: variants.Samplers, plan: Plan, marks: list[list[Mark]]
+) -> Seen:
+    """A run of its own, since counters would change the speed of the samples."""
+    observer = samplers.build(plan.sampled, [], observes=True)
+    inputs, edges = (
+        sampler_inputs(counted.limit_inputs(observer.data.limits), marks, _OBSERVING_EFFORT),
+        observer.data.edges,
+    )
+    outcome = runner.run("Observing branches", observer.executable, inputs=inputs, counters=len(edges))
+    seen: dict[Key, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for edge, times in zip(edges, outcome.report.counters, strict=True):
+        if times:
+            seen[edge.function, edge.source][edge.target] += times
+    return seen

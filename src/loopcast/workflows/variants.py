@@ -8,8 +8,8 @@ from loopcast.analysis.skeleton import Skeleton, Skeletons
 from loopcast.analysis.slice import Depth
 from loopcast.ir.model import Module
 from loopcast.transform import counting, sample
+from loopcast.transform import tracer as tracing
 from loopcast.transform.counting import Counting
-from loopcast.transform.shrink import limit_sites
 from loopcast.workflows.program import Program, Variant
 
 
@@ -39,11 +39,11 @@ def cut_branches(program: Program, depth: Depth) -> set[Key]:
     return program.cached(("cuts", depth), lambda: {key_of(branch.block) for branch in program.slice(depth).cuts})
 
 
-def tracer(program: Program, depth: Depth, loops: list[Key]) -> Path:
+def tracer(program: Program, depth: Depth, loops: list[Key], parts: dict[Key, int]) -> Path:
     def make() -> tuple[Module, None]:
-        return counting.tracer(program.slice(depth), loops), None
+        return tracing.tracer(program.slice(depth), loops, parts), None
 
-    return program.variant(("tracer", depth, loops), make, ["memory.c", "trace.c"], bare=True).executable
+    return program.variant(("tracer", depth, loops, parts), make, ["memory.c", "trace.c"], bare=True).executable
 
 
 class Samplers:
@@ -53,30 +53,31 @@ class Samplers:
         self._program, self._depth = program.timed, depth
         self._settled, self._decisive, self._strict = settled, decisive, strict
         self._key = (depth, settled, decisive, strict)
+        self._made: dict[Key, Skeleton | None] = {}
 
     @cached_property
     def _skeletons(self) -> Skeletons:
         return Skeletons(self._program.slice(self._depth), self._decisive, self._strict)
 
     def _skeleton(self, key: Key) -> Skeleton | None:
-        loops = self._program.slice(self._depth).graph.calls.inductions
-        loop = next((loop for loop in loops if key_of(loop.header) == key), None)
-        return self._skeletons.of(loop, key in self._settled) if loop else None
+        if key not in self._made:
+            loops = self._program.slice(self._depth).graph.calls.inductions
+            loop = next((loop for loop in loops if key_of(loop.header) == key), None)
+            self._made[key] = self._skeletons.of(loop, key in self._settled) if loop else None
+        return self._made[key]
 
     def skeleton_work(self, key: Key) -> dict[Key, float] | None:
         def compute() -> dict[Key, float] | None:
             skeleton = self._skeleton(key)
-            return {key_of(block): work for block, work in skeleton.work.items()} if skeleton else None
+            return {key_of(block): work for block, work in skeleton.work.items() if work} if skeleton else None
 
         return self._program.cached(("skeleton", self._key, key), compute)
 
-    def build(self, loops: list[Key], watched: list[Key]) -> Variant[list[Key]]:
-        """Its data lists the loops whose iterations the run is told."""
-
-        def make() -> tuple[Module, list[Key]]:
+    def build(self, loops: list[Key], watched: list[Key], *, observes: bool = False) -> Variant[sample.Sampling]:
+        def make() -> tuple[Module, sample.Sampling]:
             piece, module = self._program.slice(self._depth), self._program.specialised()
             skeletons = [skeleton for key in loops if (skeleton := self._skeleton(key))]
-            sample.sampler(module, piece, skeletons, self._settled, watched)
-            return module, [*map(key_of, limit_sites(piece))]
+            return module, sample.sampler(module, piece, skeletons, self._settled, watched, observes)
 
-        return self._program.variant(("sampler", self._key, loops, watched), make, ["sample.c", "touch.c"])
+        parts = ["sample.c", "touch.c"] * bool(loops) + ["steps.c"] * bool(watched)
+        return self._program.variant(("sampler", self._key, loops, watched, observes), make, parts)

@@ -1,7 +1,7 @@
 /* Decides, as the program runs, which passes of each sampled loop run for real, and times them.
 
-   Input, after the limits: for each loop, the index and number of its marks and its share of the work in
-   millionths. A mark is (passes, work, whether a burst may start here), as trace.c found them.
+   Input, after the limits: for each loop, the index and number of its marks, and in millionths its share of
+   the work and the effort to spend. A mark is (passes, work, whether a burst may start here), as trace.c found them.
    Output: one (loop, first mark, last mark, nanoseconds, kind) for each stretch between marks. */
 #include <sys/resource.h>
 
@@ -10,12 +10,12 @@
 extern const uint64_t loopcast_limit_count;
 void loopcast_find_untouched(void), loopcast_fill_touched(void);
 
-enum kind { WARMING, TIMED, SKIPPED, OVERHEAD };
-enum { MOST_LOOPS = 1024, FEWEST_BURSTS = 5, USUAL_BURSTS = 32 };
+enum kind { WARMING, TIMED, SKIPPED, OVERHEAD, FIRST_TOUCH };
+enum { MOST_LOOPS = 1024, FEWEST_BURSTS = 4, USUAL_BURSTS = 32 };
 /* Nanoseconds. A pass as long as LONG_PASS refills the caches in a negligible part of itself. */
 static const double WARM_UP = 1e6, SHORTEST_BURST = 2e6, LONG_PASS = 15e6;
-/* Sampling takes COST of the run's time, within these bounds. */
-static const double COST = 0.02, LEAST_TIME = 0.4e9, MOST_TIME = 1.2e9;
+/* Sampling takes COST of the run's time, within these bounds, and more while its standard error is above TIGHT. */
+static const double COST = 0.01, LEAST_TIME = 0.2e9, MOST_TIME = 0.7e9, TIGHT = 0.015, MOST_EXTRA = 1.7;
 /* Kilobytes a nanosecond. Where memory grows faster, page faults are much of the time. */
 static const double FAST_GROWTH = 2e-4;
 
@@ -25,6 +25,7 @@ static struct loop {
   uint64_t from, to, left;    /* The current stretch's marks, and the passes that remain of it. */
   double stretch, phase;      /* Time in it, and in the warm-up or burst that it is part of. */
   double spent, timed, timed_work, bursts, spent_before_burst;
+  double burst_work, last_pace, jitter; /* The sum of the squared relative differences between bursts. */
   long first_touched_kb, faults;
 } loops[MOST_LOOPS], *active;
 static uint64_t depth, resumed;
@@ -32,7 +33,7 @@ static struct rusage usage;
 static int must_fill;
 char loopcast_has_skipped;
 
-static const uint64_t *table(void) { return loopcast_input + loopcast_limit_count + 3 * (active - loops); }
+static const uint64_t *table(void) { return loopcast_input + loopcast_limit_count + 4 * (active - loops); }
 static const struct mark *marks(void) { return (const struct mark *)(loopcast_input + table()[0]); }
 
 static void record(uint64_t from, uint64_t to, double time, enum kind kind) {
@@ -64,7 +65,10 @@ static void pause_clock(void) {
 static double allowance(void) {
   double share = table()[2] * 1e-6, work = marks()[table()[1] - 1].work;
   double wanted = COST * work * active->timed / (active->timed_work + 1);
-  return wanted < share * LEAST_TIME ? share * LEAST_TIME : wanted > share * MOST_TIME ? share * MOST_TIME : wanted;
+  wanted = wanted < share * LEAST_TIME ? share * LEAST_TIME : wanted > share * MOST_TIME ? share * MOST_TIME : wanted;
+  double variance = active->bursts > 1 ? active->jitter / 2 / (active->bursts - 1) : 0;
+  double needed = share * variance / (TIGHT * TIGHT) * active->spent / (active->bursts + 1);
+  return table()[3] * 1e-6 * (needed < wanted ? wanted : needed < MOST_EXTRA * wanted ? needed : MOST_EXTRA * wanted);
 }
 
 /* Spreads the bursts that the allowance still pays for over the rest of the loop. */
@@ -73,7 +77,8 @@ static uint64_t next_burst(void) {
   double here = marks()[next].work, rest = marks()[last].work - here;
   if (rest * active->timed < (allowance() - active->spent) * active->timed_work) return next; /* It all fits. */
   double left = (allowance() - active->spent) / (active->spent - active->spent_before_burst);
-  if (left < FEWEST_BURSTS - active->bursts) left = FEWEST_BURSTS - active->bursts;
+  double fewest = table()[3] < 1000000 ? 2 : FEWEST_BURSTS;
+  if (left < fewest - active->bursts) left = fewest - active->bursts;
   if (left < 0.5) left = 0.5;
   double target = here + rest / (left + 0.25);
   while (next < last && (marks()[next].work < target || !marks()[next].starts_burst)) next++;
@@ -86,18 +91,20 @@ static void end_stretch(void) {
   int first_touch = loop->first_touched_kb > FAST_GROWTH * loop->stretch;
   if (loop->kind == WARMING && loop->from && loop->stretch >= LONG_PASS) loop->kind = TIMED, loop->phase = 0;
   if (first_touch) loop->kind = WARMING;
-  record(loop->from, loop->to, loop->stretch, loop->kind);
+  record(loop->from, loop->to, loop->stretch, first_touch ? FIRST_TOUCH : loop->kind);
   loop->phase = first_touch ? 0 : loop->phase + loop->stretch;
   if (loop->kind != SKIPPED && !first_touch) loop->spent += loop->stretch;
-  if (loop->kind == TIMED)
-    loop->timed += loop->stretch, loop->timed_work += marks()[loop->to].work - marks()[loop->from].work;
+  double work = marks()[loop->to].work - marks()[loop->from].work;
+  if (loop->kind == TIMED) loop->timed += loop->stretch, loop->timed_work += work, loop->burst_work += work;
   uint64_t next = loop->to + 1;
   if (loop->kind == SKIPPED) {
     loop->kind = WARMING, loop->phase = 0;
   } else if (loop->kind == WARMING && loop->phase >= WARM_UP) {
     loop->kind = TIMED, loop->phase = 0;
   } else if (loop->kind == TIMED && loop->phase >= SHORTEST_BURST && loop->phase >= allowance() / USUAL_BURSTS / 2) {
-    loop->bursts++, loop->phase = 0;
+    double pace = loop->phase / (loop->burst_work + 1), change = 2 * (pace - loop->last_pace) / (pace + loop->last_pace);
+    if (loop->bursts++) loop->jitter += change * change;
+    loop->last_pace = pace, loop->phase = loop->burst_work = 0;
     uint64_t burst = next_burst();
     loop->spent_before_burst = loop->spent;
     if (burst > loop->to) loop->kind = SKIPPED, next = burst, loopcast_has_skipped = 1;
@@ -137,13 +144,6 @@ void loopcast_sample_leave(uint64_t left) {
   pause_clock();
   active->left = left - 1;
   if (must_fill) must_fill = 0, active->faults = 0, as_overhead(loopcast_fill_touched);
-}
-
-/* Counts the steps of a loop that runs for real because the computation decides when it ends. */
-void loopcast_step(uint64_t site) {
-  uint64_t *steps = loopcast_output + 3 * site; /* How many have begun, when the first did, and the last. */
-  steps[2] = loopcast_now();
-  if (!steps[0]++) steps[1] = steps[2];
 }
 
 __attribute__((destructor(102))) static void finish(void) {

@@ -22,11 +22,14 @@ _Alignas(64) int64_t loopcast_slopes[2][LEVELS];
 extern int64_t loopcast_cells[][LEVELS];
 extern const uint64_t loopcast_cell_count;
 
+int loopcast_trace_overshoots(void) __attribute__((weak));
+void loopcast_trace_skip(uint64_t passes) __attribute__((weak));
+
 typedef struct { wide value, slope[LEVELS]; } linear;
 static struct level {
   enum { WALKING, PROBING, FITTING } state;
   uint64_t *const *counters, count, *samples; /* Room for LEVELS + 1 samples of each counter. */
-  int may_group, spoilt, degree, varies, sampled, needed, length;
+  int may_group, is_traced, spoilt, degree, varies, sampled, needed, length;
   uint64_t period, wanted_factor, passes, probes;
   linear room, conditions[MOST_CONDITIONS]; /* Each is at least 0. */
 } levels[LEVELS];
@@ -164,6 +167,21 @@ static uint64_t extrapolated(const uint64_t *samples, int count, wide room) {
   return total < UINT64_MAX && samples[order] < UINT64_MAX ? total : UINT64_MAX;
 }
 
+static void count_up_to(struct level *level, wide room) {
+  for (uint64_t c = 0; c < level->count; c++)
+    *level->counters[c] = extrapolated(level->samples + c * (LEVELS + 1), level->sampled, room);
+}
+
+/* No level is running round a traced loop, so its room may be any that is smaller. */
+static void stop_short_of_target(struct level *level) {
+  wide within = level->sampled - 1, beyond = level->room.value + 1;
+  for (wide room = level->room.value; beyond - within > 1; room = (within + beyond) / 2) {
+    count_up_to(level, room);
+    *(loopcast_trace_overshoots() ? &beyond : &within) = room;
+  }
+  level->room.value = within;
+}
+
 static int find_room(struct level *level) {
   int own = level - levels;
   const linear *tightest = 0;
@@ -213,12 +231,13 @@ static void set_depth(int running, int outer) {
   for (int l = 0; l < LEVELS; l++) loopcast_slopes[0][l] = 0, loopcast_slopes[1][l] = l < outer ? -1 : 0;
 }
 
-int loopcast_sum_enter(uint64_t *const *counters, uint64_t count, uint64_t *samples, int may_group) {
+int loopcast_sum_enter(uint64_t *const *counters, uint64_t count, uint64_t *samples, int may_group, int is_traced) {
   if (!depth) passes = 0;
   if (depth < LEVELS) {
     struct level *level = &levels[lanes++];
     level->state = WALKING, level->counters = counters, level->count = count, level->samples = samples;
-    level->may_group = may_group, level->period = 1, level->wanted_factor = level->passes = level->probes = 0;
+    level->may_group = may_group, level->is_traced = is_traced;
+    level->period = 1, level->wanted_factor = level->passes = level->probes = 0;
   }
   return depth++;
 }
@@ -234,9 +253,10 @@ uint64_t loopcast_sum_next(int own) {
     if (level->state == PROBING) end_probe(level, find_room(level));
     if (level->state == FITTING) take_sample(level);
     if (level->state == FITTING && level->sampled == level->needed) {
-      for (uint64_t c = 0; c < level->count; c++)
-        *level->counters[c] = extrapolated(level->samples + c * (LEVELS + 1), level->sampled, level->room.value);
+      if (level->is_traced) stop_short_of_target(level);
+      count_up_to(level, level->room.value);
       skipped = (level->room.value - (level->sampled - 1)) * level->period;
+      if (level->is_traced) loopcast_trace_skip(skipped);
       for (int l = 0; l < own; l++) loopcast_slopes[0][l] = level->room.slope[l] * level->period;
       level->state = WALKING;
     }
