@@ -77,5 +77,5 @@ def test_any_loop_can_be_made_to_sample(project, seed):
         sampler = samplers.build(loops, [])
         real = runner.run("", variants.plain(program))
         # With no marks to go by, every pass runs for real, and must compute what the plain program does.
-        sampled = runner.run("", sampler.executable, inputs=[0] * (len(sampler.data) + 3 * len(loops)))
+        sampled = runner.run("", sampler.executable, inputs=[0] * (len(sampler.data.limits) + 4 * len(loops)))
         assert (sampled.status, sampled.printed) == (0, real.printed)

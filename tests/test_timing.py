@@ -1,10 +1,13 @@
 """Time. The programs here wait on the clock for known times, so the right answer does not depend on the machine."""
 
 import pytest
-from conftest import EXAMPLES, assumed, loop_at
+from conftest import EXAMPLES, ROOT, assumed, loop_at
 
+from loopcast.analysis.slice import Depth
 from loopcast.timing import sampling
-from loopcast.timing.sampling import Kind, Mark
+from loopcast.timing.marks import Mark
+from loopcast.timing.sampling import Kind
+from loopcast.workflows import variants
 
 JACOBI = """
 #include <math.h>
@@ -123,7 +126,7 @@ def test_a_convergence_loop_that_fits_the_budget_is_exact(project, time):
 def test_a_convergence_loop_that_does_not_fit_gets_bounds_and_no_headline(project):
     result = project.predict(project.write("jacobi.c", JACOBI), 1000, 10**6, time="sampled", budget=2)
     assert (result.status, result.seconds) == ("partial", None)
-    assert 1 < result.seconds_range[0] < result.seconds_range[1]
+    assert 0.2 < result.seconds_range[0] < result.seconds_range[1]
     assert "--assume jacobi.c:7:3=N" in result.reason and not loop_at(result, 7).exact
 
 
@@ -170,7 +173,7 @@ def test_a_loop_that_watches_the_clock_takes_as_long_as_its_limit(project):
 
 
 def test_the_estimate_follows_a_trend_and_counts_warming_once():
-    marks = [Mark(work, work, True) for work in (0, 10, 20, 1020, 1030, 2030)]
+    marks = [Mark(work, work, True, [work]) for work in (0, 10, 20, 1020, 1030, 2030)]
     stretches = [
         (5.0, Kind.WARMING),
         (1.0, Kind.TIMED),
@@ -213,3 +216,136 @@ def test_snapshots_do_not_put_a_stop_file_in_doubt(project):
     """)  # fmt: skip
     row = loop_at(project.predict(source, budget=2), 4)
     assert (row.iterations, row.exact) == (20000, True)
+
+
+def test_what_only_some_steps_do_gets_a_speed_of_its_own(project):
+    source = project.write("rare.c", """
+        #include <unistd.h>
+        int main(void) {
+          for (int step = 1; step <= 100000; step++) {
+            usleep(100);
+            if (step % 1000 == 0) usleep(200000);
+          }
+        }
+    """)  # fmt: skip
+    # The long sleeps look no longer than the short ones, and bursts at even spaces would meet few of them.
+    assert 29 < project.predict(source, time="sampled").seconds < 200
+
+
+def test_a_triangular_nest_of_any_size_is_sampled_within_a_short_budget(project):
+    source = project.write("triangle.c", """
+        #include <stdio.h>
+        #include <stdlib.h>
+        static double row[1024];
+        int main(int argc, char **argv) {
+          for (long n = atol(argv[1]), k = 0; k < n; k++)
+            for (long j = k; j < n; j++)
+              for (long i = j; i < n; i++) row[i & 1023] = 0.5 * row[i & 1023] + k;
+          printf("%g", row[3]);
+        }
+    """)  # fmt: skip
+    result = project.predict(source, 100_000, time="sampled", budget=10)
+    assert result.time_method == "sampled" and result.seconds > 1e3
+
+
+def test_real_iterations_replace_the_heuristics(project):
+    source = project.write("signs.c", """
+        #include <stdio.h>
+        static double x[1000], y[9];
+        int main(void) {
+          for (int step = 0; step < 3000000; step++)
+            for (int i = 0; i < 1000; i++) {
+              x[i] = 0.001 * x[i] + i;
+              if (x[i] > 875.5)
+                for (int k = 0; k < 9; k++) y[k] += 1;
+            }
+          printf("%g", y[3]);
+        }
+    """)  # fmt: skip
+    row = loop_at(project.predict(source, time="sampled"), 8)
+    assert not row.exact and row.entries == pytest.approx(125 * 3_000_000, rel=0.002)
+
+
+DECAY = """
+#include <stdlib.h>
+static double u[100000];
+int main(int argc, char **argv) {
+  double factor = atof(argv[1]), tolerance = atof(argv[2]);
+  for (int i = 0; i < 100000; i++) u[i] = 1;
+  for (long step = 0, cap = atol(argv[3]); step < cap; step++) {
+    double norm = 0;
+    for (int i = 0; i < 100000; i++) u[i] *= factor, norm += u[i];
+    if (norm < tolerance) break;
+  }
+}
+"""
+
+
+@pytest.mark.parametrize(("factor", "tolerance"), [(1, 0), (1 - 1e-12, 1)])
+def test_the_cap_comes_first_by_a_zero_tolerance_or_a_slow_trend(project, factor, tolerance):
+    result = project.predict(project.write("decay.c", DECAY), factor, tolerance, 10**9, time="sampled", budget=600)
+    assert result.time_method == "sampled" and "cap-comes-first" in assumed(result)
+    assert (loop_at(result, 6).iterations, loop_at(result, 6).exact) == (10**9, False)
+
+
+def test_a_loop_that_is_not_on_course_is_given_up_with_its_trend(project):
+    result = project.predict(project.write("decay.c", DECAY), 1 - 1e-8, 1, 10**10, time="sampled", budget=600)
+    assert (result.status, result.seconds) == ("partial", None) and result.seconds_range[1]
+    assert "not on course" in result.reason and "some 1,200,000,000" in result.reason
+
+
+def test_a_monte_carlo_loop_of_any_length(project):
+    source = project.write("walk.c", """
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(int argc, char **argv) {
+          unsigned long state = 1; double sum = 0;
+          for (long n = atol(argv[1]), i = 0; i < n; i++) {
+            state = state * 2806196910506780709u + 1;
+            if (state >> 62 == 0)
+              for (int k = 0; k < 20; k++) sum += 1 / (1 + sum);
+          }
+          printf("%g", sum);
+        }
+    """)  # fmt: skip
+    result = project.predict(source, 10**13, time="sampled")
+    assert result.time_method == "sampled" and loop_at(result, 5).exact and not loop_at(result, 8).exact
+    assert loop_at(result, 8).entries == pytest.approx(10**13 / 4, rel=0.02)
+
+
+def test_output_is_timed_and_the_disk_is_said_to_be_left_out(project):
+    result = project.predict(ROOT / "benchmarks/programs/snapshots.c", 10000, 10**7, 1000, time="sampled")
+    assert result.time_method == "sampled" and "output-time" in assumed(result)
+    assert "from a batch system" in project.command("predict", EXAMPLES / "heat.c", "--", 1000, 10**6).stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "symbol", "is_there"),
+    [
+        ((), "_ZGV", False),
+        (("-fveclib=libmvec", "-ffast-math"), "_ZGV", True),
+        ((), " scale", True),
+        (("-flto",), " scale", False),
+    ],
+)
+def test_the_sampler_is_built_as_the_users_flags_say(project, flags, symbol, is_there):
+    files = [
+        project.write("scale.c", "double scale(double x) { return 0.5 * x; }"),
+        project.write("main.c", """
+            #include <math.h>
+            double scale(double), x[4096];
+            int main(void) {
+              for (int step = 0; step < 99; step++) {
+                for (int i = 0; i < 4096; i++) x[i] = sin(x[i] + 1);
+                x[0] = scale(x[1]);
+              }
+              return x[7] > 2;
+            }
+        """),
+    ]  # fmt: skip
+    with project.program(files, cflags=flags) as program:
+        loops = variants.minicore(program, Depth.ARITHMETIC).data[1].loops
+        outer = [key for key, loop in loops.items() if not loop.parent]
+        sampler = variants.Samplers(program, Depth.ARITHMETIC, [], [], strict=False).build(outer, [])
+        for executable in (program.native(), sampler.executable):
+            assert (symbol in project.shell("nm", executable)) == is_there

@@ -94,6 +94,11 @@ class Build:
         last = [flag for flag in self.flags(language) if re.fullmatch(r"-O(\w|fast)?", flag)][-1]
         return _LEVELS.get(last[2:], 3)
 
+    @property
+    def uses_lto(self) -> bool:
+        settings = ([flag for flag in self.flags(each) if re.match("-f(no-)?lto", flag)] for each in ("c", "fortran"))
+        return any(flags and flags[-1] != "-fno-lto" for flags in settings)
+
     def link_flags(self) -> list[str]:
         flags = [str(path) for path in self.of("binary")]
         flags += [
@@ -110,11 +115,15 @@ class Build:
         mode = ["--driver-mode=g++"] if language == "c++" else []
         if self.cc:
             return [find_tool((self.cc,), "Give --cc the path of a clang."), *mode]
-        wheel = importlib.util.find_spec("ziglang")
-        assert wheel and wheel.origin
-        home = Path(wheel.origin).parent
+        home = zig_home()
         target = f"--target={platform.machine()}-linux-gnu"
         return [str(home / "zig"), "clang", *mode, target, "-resource-dir", str(home / "lib")]
+
+
+def zig_home() -> Path:
+    wheel = importlib.util.find_spec("ziglang")
+    assert wheel and wheel.origin
+    return Path(wheel.origin).parent
 
 
 def find_tool(names: tuple[str, ...], remedy: str) -> str:

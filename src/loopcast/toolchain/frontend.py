@@ -66,8 +66,8 @@ class _Frontend:
     def command(self, source: Path, ir_flags: str) -> tuple[list[str], str]:
         """The compiler's command line, and a key for all that it rests on except included files."""
         language = language_of(source)
-        command = [*self.build.compiler(language), *self.build.flags(language), "-c", "-w", "-fno-lto"]
-        command += [] if self.native else ir_flags.split()
+        command = [*self.build.compiler(language), *self.build.flags(language), "-c", "-w"]
+        command += [] if self.native else ["-fno-lto", *ir_flags.split()]
         command += ["-x", language] if language in ("c", "c++") else []
         # What `native` means depends on the processor, and a home folder may be shared between machines.
         host = os.uname().nodename if any("=native" in flag for flag in command) else ""

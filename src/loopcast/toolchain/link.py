@@ -1,12 +1,13 @@
 """Links objects and the user's libraries into an executable."""
 
 import re
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from loopcast.errors import InputError
-from loopcast.toolchain.build import Build, find_tool, system_compiler
+from loopcast.toolchain.build import Build, find_tool, system_compiler, zig_home
 from loopcast.toolchain.cache import digest, stamp
 from loopcast.toolchain.workshop import Workshop
 
@@ -56,9 +57,18 @@ def demangle(workshop: Workshop, symbols: Iterable[str]) -> dict[str, str]:
     return dict(zip(mangled, listing.splitlines(), strict=True))
 
 
+def _with_lto(workshop: Workshop, build: Build) -> list[str]:
+    """The system's linker cannot read LLVM's objects, so this has the driver use the one that came with clang."""
+    linker = workshop.cache.draft() / "ld.lld"
+    linker.write_text(f'#!/bin/sh\nexec {shlex.quote(str(zig_home() / "zig"))} ld.lld "$@"\n')
+    linker.chmod(0o700)
+    return [f"-B{linker.parent}", "-fuse-ld=lld", f"-Wl,--lto-O{max(build.level('c'), build.level('fortran'))}"]
+
+
 def link(workshop: Workshop, build: Build, objects: list[Path], needs: Needs, output: Path) -> None:
     driver = build.compiler("fortran") if needs.fortran else [system_compiler()]
     command = [*driver, *map(str, objects), *build.link_flags(), *(["-lstdc++"] if needs.cxx else []), "-lm"]
+    command += _with_lto(workshop, build) if build.uses_lto else []
     done = workshop.run([*command, *(["-Wl,--no-relax"] if needs.large_data else []), "-o", output])
     if missing := list(dict.fromkeys(_UNDEFINED.findall(done.stderr))):
         raise InputError(

@@ -1,4 +1,4 @@
-"""Joins units into one module, and turns modules into objects, in child processes."""
+"""Joins units into one module, and turns a minicore into an object, in child processes."""
 
 import json
 import re
@@ -19,11 +19,11 @@ _WORKER = Path(__file__).with_name("llvm_worker.py")
 _PRODUCER = re.compile(r"Producer: '\D*(\d+)")
 
 
-def _work(workshop: Workshop, jobs: list[dict[str, object]]) -> tuple[str, str] | None:
+def _work(workshop: Workshop, job: str, **arguments: object) -> tuple[str, str] | None:
     """On failure, returns the file that LLVM was working on and what it said."""
-    listing = workshop.cache.draft() / "jobs.json"
-    listing.write_text(json.dumps(jobs))
-    done = workshop.run([sys.executable, "-P", "-X", "utf8", _WORKER, listing])
+    listing = workshop.cache.draft() / "job.json"
+    listing.write_text(json.dumps(arguments))
+    done = workshop.run([sys.executable, "-P", "-X", "utf8", _WORKER, job, listing])
     if not done.returncode:
         return None
     said = "\n".join(line[:300] for line in done.stderr.strip().splitlines()[:8]) or "LLVM crashed on it"
@@ -57,14 +57,7 @@ def join(workshop: Workshop, units: dict[Path, Path], *, promote: bool = True) -
         workshop.progress("Linking the program's IR")
         fortran = [language_of(source) == "fortran" for source in units]
         inputs = [str(unit) for unit in units.values()]
-        job: dict[str, object] = {
-            "job": "join",
-            "inputs": inputs,
-            "fortran": fortran,
-            "promote": promote,
-            "output": str(folder),
-        }
-        if failure := _work(workshop, [job]):
+        if failure := _work(workshop, "join", inputs=inputs, fortran=fortran, promote=promote, output=str(folder)):
             sources = dict(zip(inputs, units, strict=True))
             raise InputError(_explain(sources.get(failure[0], Path("The program")), failure[1]))
 
@@ -87,41 +80,20 @@ def _explain(source: Path, said: str) -> str:
     )
 
 
-@dataclass(frozen=True)
-class Unit:
-    text: str
-    level: int
-    is_minicore: bool = False
-    code_model: str = "small"
-
-
-def emit_objects(workshop: Workshop, units: list[Unit]) -> list[Path]:
-    cache = workshop.cache
-    keys = [digest("object", unit, stamp(_WORKER)) for unit in units]
-    entries = {key: entry for key in keys if (entry := cache.find(key))}
-    missing = {key: unit for key, unit in zip(keys, units, strict=True) if key not in entries}
-    drafts = {key: cache.draft() for key in missing}
-    batches: list[list[dict[str, object]]] = [[] for _ in range(min(workshop.cores, len(missing)))]
-    loads = [0] * len(batches)
-    for key, unit in sorted(missing.items(), key=lambda item: -len(item[1].text)):
-        source, lightest = cache.draft() / "unit.ll", loads.index(min(loads))
-        source.write_text(unit.text, encoding="utf-8")
-        loads[lightest] += len(unit.text)
-        settings = {"level": unit.level, "is_minicore": unit.is_minicore, "code_model": unit.code_model}
-        batches[lightest].append(
-            {"job": "emit", "source": str(source), "output": str(drafts[key] / "unit.o"), **settings}
-        )
-    for failure in workshop.each(lambda batch: _work(workshop, batch), batches):
-        if failure:
+def emit_minicore(workshop: Workshop, text: str, code_model: str) -> Path:
+    def build(folder: Path) -> None:
+        source = workshop.cache.draft() / "unit.ll"
+        source.write_text(text, encoding="utf-8")
+        if failure := _work(workshop, "emit", source=str(source), code_model=code_model, output=str(folder / "unit.o")):
             raise LoopcastError(f"LLVM could not generate code for the program:\n{failure[1]}")
-    entries |= {key: cache.publish(key, draft) for key, draft in drafts.items()}
-    return [entries[key] / "unit.o" for key in keys]
+
+    return workshop.cache.entry(digest("object", text, code_model, stamp(_WORKER)), build) / "unit.o"
 
 
 def assemble(workshop: Workshop, text: str) -> Path:
     """A folder that holds the verified module, as LLVM writes it, in module.ll and module.bc."""
     folder = workshop.cache.draft()
     (folder / "module.ll").write_text(text, encoding="utf-8")
-    if failure := _work(workshop, [{"job": "assemble", "folder": str(folder)}]):
+    if failure := _work(workshop, "assemble", folder=str(folder)):
         raise LoopcastError(f"LLVM does not accept the reduced program:\n{failure[1]}")
     return folder

@@ -1,6 +1,6 @@
 """The child process that runs LLVM, which holds a global lock and aborts on some bad input.
 
-It reads a list of jobs from the JSON file that its argument names. It prints each input's path before it
+Its arguments name a job, and a JSON file of that job's arguments. It prints each input's path before it
 touches it, so that the last line of its output names the file that it died on.
 """
 
@@ -136,13 +136,11 @@ def _spare_cold_functions(module: Any) -> None:
             function.add_function_attribute("optnone")
 
 
-def emit(source: str, level: int, is_minicore: bool, code_model: str, output: str) -> None:
-    module, machine = _read(source), _machine(level, code_model)
-    if is_minicore:
-        _spare_cold_functions(module)
-    tuning = llvm.create_pipeline_tuning_options(level)
-    tuning.loop_vectorization = tuning.slp_vectorization = level > 1
-    tuning.loop_unrolling = tuning.loop_interleaving = level > 1
+def emit(source: str, code_model: str, output: str) -> None:
+    module, machine = _read(source), _machine(1, code_model)
+    _spare_cold_functions(module)
+    tuning = llvm.create_pipeline_tuning_options(1)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
     Path(output).write_bytes(machine.emit_object(module))
@@ -159,8 +157,7 @@ def main() -> None:
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
     try:
-        for job in json.loads(Path(sys.argv[1]).read_text()):
-            globals()[job.pop("job")](**job)
+        globals()[sys.argv[1]](**json.loads(Path(sys.argv[2]).read_text()))
     except RuntimeError as error:
         sys.exit(str(error))
 

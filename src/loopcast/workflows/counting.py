@@ -13,7 +13,7 @@ from loopcast.execute.channel import Flag
 from loopcast.execute.run import Outcome
 from loopcast.ir.debug import Place
 from loopcast.results.schema import BlockClass
-from loopcast.timing.plan import GUESSES, decisive_cuts
+from loopcast.timing.plan import GUESSES, decisive_cuts, make_plan
 from loopcast.timing.workload import Workload
 from loopcast.transform.counting import Counting
 from loopcast.workflows import variants
@@ -22,7 +22,9 @@ from loopcast.workflows.program import Program, Variant
 from loopcast.workflows.runner import Runner
 
 NO_LIMIT = (1 << 64) - 1
-_FIRST_TRY_SECONDS = 1.0
+_GLANCE_SECONDS = 0.3
+_PART_OF_BUDGET = 4  # Tracing takes as long again, and sampling may too.
+_MAIN_PART = 0.3  # Of all the work.
 Limits = Mapping[Any, int]  # By a loop's place in the source, or by its key.
 
 
@@ -48,6 +50,17 @@ class Counted:
     @cached_property
     def load(self) -> Workload:
         return Workload(self.outline, taken_edges(self.minicore.data[0], self.outcome.report.counters))
+
+    @cached_property
+    def partial_counts(self) -> dict[Key, float]:
+        """Of a run that was stopped."""
+        counters = [min(each, NO_LIMIT - 1) for each in self.outcome.report.counters]
+        return Workload(self.outline, taken_edges(self.minicore.data[0], counters)).counts
+
+    @property
+    def walked_loops(self) -> list[Key]:
+        collapsed = set(self.minicore.data[0].collapsed)
+        return [key for key in self.outline.loops if key not in collapsed and self.partial_counts[key]]
 
     @cached_property
     def notes(self) -> list[Note]:
@@ -131,30 +144,50 @@ def run_minicore(
     return Counted(depth, minicore, limits, outcome)
 
 
-def count(program: Program, runner: Runner, limits: Limits) -> Counted:
+def count(program: Program, runner: Runner, limits: Limits, *, timed: bool) -> Counted:
     """Raises where the counting cannot end. Whether the run succeeded is for the caller to look at."""
-    depth = Depth.ARITHMETIC
-    counted = run_minicore(
-        runner, depth, variants.minicore(program, depth), limits, min(_FIRST_TRY_SECONDS, runner.left / 4)
-    )
-    too_large = None
-    while counted.outcome.stopped_by and runner.left > 0:
-        too_large = counted if counted.outcome.stopped_by == "memory" else too_large
-        cuts = variants.cut_branches(program, depth)
-        deeper = [each for each in Depth if each > depth and variants.cut_branches(program, each) != cuts]
-        if not deeper and counted.outcome.stopped_by == "memory":
-            break
-        depth = deeper[0] if deeper else depth
-        is_last = all(variants.cut_branches(program, each) == variants.cut_branches(program, depth) for each in deeper)
-        counted = run_minicore(
-            runner, depth, variants.minicore(program, depth), limits, runner.left / (1 if is_last else 4)
-        )
-        if is_last:
-            break
+
+    def attempt(depth: Depth, seconds: float) -> Counted:
+        return run_minicore(runner, depth, variants.minicore(program, depth), limits, seconds)
+
+    tries = [attempt(Depth.ARITHMETIC, min(_GLANCE_SECONDS, runner.left / 8))]
+    for depth in list(Depth)[1:]:
+        if tries[-1].outcome.stopped_by and variants.cut_branches(program, depth) != variants.cut_branches(
+            program, tries[-1].depth
+        ):
+            tries.append(attempt(depth, min(_GLANCE_SECONDS, runner.left / 8)))
+    counted = tries[-1]
+    if counted.outcome.stopped_by == "time":
+        tries[-1] = counted = attempt(counted.depth, runner.left)
+    # A shallower cut counts more exactly, and is run to its end where that is worth the wait.
+    for slow in tries[:-1]:
+        if slow.outcome.stopped_by == "time" and (seconds := _patience(slow, counted, runner.left, timed)):
+            tries.append(attempt(slow.depth, seconds))
+            if not tries[-1].outcome.stopped_by:
+                counted = tries[-1]
+                break
+    too_large = [each for each in tries if each.outcome.stopped_by == "memory" and each.depth < counted.depth]
     # Loops that are only guessed at are no answer in the place of those that the array decides.
     is_guess = too_large and counted.succeeded and decisive_cuts(counted.load, counted.notes, counted.settled)
-    refuse_unfinished(too_large if too_large and is_guess else counted, runner.budget)
+    refuse_unfinished(too_large[0] if is_guess else counted, runner.budget)
     return counted
+
+
+def _patience(slow: Counted, quick: Counted, seconds_left: float, timed: bool) -> float:
+    """How long to give a minicore that did not end at first, judged by how far it got; 0 if it cannot end in that."""
+    seconds = seconds_left / _PART_OF_BUDGET
+    if not quick.succeeded:
+        return seconds if not quick.outcome.stopped_by else 0.0
+    whole, so_far = quick.load, slow.partial_counts
+    begun = [key for key in slow.walked_loops if whole.counts[key] and not quick.outline.blocks[key].doubts]
+    if not begun:
+        return seconds
+    slowest = min(begun, key=lambda key: so_far[key] / whole.counts[key])
+    # Set-up has to run for sampling in any case. The main loops do not, unless the quick count leaves them open.
+    is_main = whole.loop_work[slowest] > _MAIN_PART * whole.total
+    if timed and is_main and not make_plan(whole, quick.notes, quick.settled, lambda loop: {}).open:
+        return 0.0
+    return seconds if slow.outcome.seconds * whole.counts[slowest] / so_far[slowest] < seconds else 0.0
 
 
 def _too_large(counted: Counted) -> str:
@@ -184,12 +217,7 @@ def refuse_unfinished(counted: Counted, budget: float | None) -> None:
             "The program filled its scratch folder. Turn its output down, or raise LOOPCAST_SCRATCH_BYTES."
         )
     if outcome.stopped_by:
-        counts = Workload(
-            outline,
-            taken_edges(counted.minicore.data[0], [min(each, NO_LIMIT - 1) for each in outcome.report.counters]),
-        ).counts
-        walked = [key for key in outline.loops if key not in counted.minicore.data[0].collapsed and counts[key]]
-        busiest = max(walked or outline.loops, key=counts.__getitem__, default=None)
+        busiest = max(counted.walked_loops or outline.loops, key=counted.partial_counts.__getitem__, default=None)
         place = f" It was busiest in the loop at {where(outline.loops[busiest].place)}." if busiest else ""
         waits = " It reads its standard input, which is empty without --stdin." * (
             Flag.READ_STDIN in outcome.report.flags

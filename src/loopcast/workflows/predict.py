@@ -28,7 +28,7 @@ _SLOWDOWN_WITH_COUNTERS = 2.0
 def predict(program: Program, invocation: Invocation, *, timed: bool, budget: float, assumed: Sequence[str]) -> Result:
     runner = Runner(program.workshop, invocation, budget)
     given = assume.resolve(assumed, program.survey.catalogue)
-    counted = count(program, runner, {place: each.middle for place, each in given.items()})
+    counted = count(program, runner, {place: each.middle for place, each in given.items()}, timed=timed)
     assume.require_use(given, (counted.outline.loops[loop].place for loop in counted.settled))
     if not counted.succeeded:
         return _despite_minicore(program, runner, counted, timed)

@@ -21,7 +21,7 @@ from loopcast.ir.debug import DebugInfo
 from loopcast.ir.model import Module
 from loopcast.ir.syntax import plain
 from loopcast.results.schema import Toolchain
-from loopcast.toolchain import link, llvm
+from loopcast.toolchain import backend, link, llvm
 from loopcast.toolchain.build import Build, Language, language_of, system_compiler
 from loopcast.toolchain.cache import digest, stamp
 from loopcast.toolchain.frontend import PARALLEL_REFUSAL, compile_units
@@ -71,13 +71,14 @@ class Program:
         self._joined = llvm.join(workshop, self._units, promote=promoted is None)
         self._libraries = link.library_files(workshop, build)
         self._levels = [build.level(language_of(path)) for path in self._units]
-        self._is_whole = any(flag.startswith("-flto") for flag in (*build.flags("c"), *build.flags("fortran")))
         linking = (
             build.link_flags(),
+            [build.flags(language) for language in _LANGUAGES],
+            build.cc,
             build.fc,
             [stamp(path) for path in (Path(system_compiler()), *self._libraries)],
         )
-        self._key = digest(self._joined.folder.name, self._levels, self._is_whole, linking, choices, _own_version())
+        self._key = digest(self._joined.folder.name, linking, choices, _own_version())
         self._slices: dict[Depth, Slice] = {}
         self.survey = self.cached("survey", self._survey)
 
@@ -174,13 +175,8 @@ class Program:
                 aside.submit(self._runtime, parts)
                 module, data = make()
                 self.workshop.progress(f"Building the {name[0]}")
-                model = "medium" if self.survey.needs.large_data else "small"
-                texts = split(module, self.context.exported, whole=bare or self._is_whole)
-                units = [
-                    llvm.Unit(text, 1 if bare else self._level(unit, name[0]), bare, model)
-                    for unit, text in texts.items()
-                ]
-                objects = llvm.emit_objects(self.workshop, units)
+                texts = split(module, self.context.exported, whole=bare)
+                objects = self._objects(texts, bare, name[0])
             used = [part for part, call in _OPTIONAL_PARTS.items() if any(call in text for text in texts.values())]
             self._link(objects, [*parts, *used], folder)
             (folder / "data").write_bytes(pickle.dumps(data))
@@ -188,8 +184,15 @@ class Program:
         folder = self.workshop.cache.entry(digest(self._key, name), build)
         return Variant(folder / "program", pickle.loads((folder / "data").read_bytes()))
 
-    def _level(self, unit: int, variant: object) -> int:
-        return 2 if variant == "profile" else self._levels[unit]
+    def _objects(self, texts: dict[int, str], bare: bool, variant: object) -> list[Path]:
+        is_large = self.survey.needs.large_data
+        if bare:
+            return [llvm.emit_minicore(self.workshop, texts[0], "medium" if is_large else "small")]
+        languages = [language_of(path) for path in self._units]
+        flags = ["-mcmodel=medium"] * is_large + ["-O2"] * (variant == "profile")
+        return backend.compile_ir(
+            self.workshop, self.build, [(languages[at], text) for at, text in texts.items()], flags
+        )
 
     def native(self) -> Path:
         """The program as its own compilers build it."""
@@ -207,13 +210,7 @@ class Program:
     def toolchain(self) -> Toolchain:
         languages = [language for language in _LANGUAGES if self.build.of(language)]
         commands = dict.fromkeys(tuple(self.build.compiler("c" if each != "fortran" else each)) for each in languages)
-        compilers = [self._version(command) for command in commands]
+        compilers = [backend.version(self.workshop, list(command)) for command in commands]
         flags = dict.fromkeys(flag for language in languages for flag in self.build.flags(language))
         processor = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
         return Toolchain(compilers, list(flags), processor[1] if processor else platform.machine())
-
-    def _version(self, command: tuple[str, ...]) -> str:
-        def ask() -> str:
-            return self.workshop.run([*command, "--version"]).stdout.partition("\n")[0]
-
-        return self.workshop.cache.value(digest("version", stamp(Path(command[0]))), ask)
