@@ -1,11 +1,8 @@
-"""Compares predictions with real runs, and prints a Markdown table.
+"""Compares predictions with real runs, and prints Markdown tables.
 
-    python benchmarks/compare.py LIST [--runs N] [--only NAME...]
-
-Each line of LIST is a name and then what follows `loopcast predict`, quoted and globbed as in a shell; `#`
-starts a comment. `check` runs once, for the counts. With --runs, predictions then alternate with runs of the
-natively built program, and the table gives medians. The noise floor is the same error, taken between the odd
-and the even native runs. The programs really run, in the current folder.
+Each line of a LIST is a name and then what follows `loopcast predict`, quoted and globbed as in a shell; `#` starts
+a comment. Without a LIST, the project's own programs are measured. The programs really run, in the current folder.
+In each list, the first, third and every other program is for tuning, and the rest is held out.
 """
 
 import argparse
@@ -14,76 +11,92 @@ import json
 import shlex
 import subprocess
 import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 from typing import Any
+
+import tables
 
 from loopcast import api, cli
 from loopcast.cli.options import program_of
+from loopcast.errors import LoopcastError
 
-COLUMNS = (
-    "Program", "Native (s)", "Predicted (s)", "Error", "Noise floor", "Executed (s)", "Minicore speed-up",
-    "Exact loops", "Loops that differ", "Wrong exact counts",
-)  # fmt: skip
+OWN_LIST = Path(__file__).parent / "programs" / "list"
+KEPT_FIELDS = ("seconds", "seconds_range", "time_method", "executed_seconds", "minicore_seconds")
 
 
-def loopcast(command: str, words: list[str]) -> dict[str, Any]:
-    done = subprocess.run([sys.executable, "-m", "loopcast", command, "--json", *words], capture_output=True, text=True)
+def programs(path: Path) -> Iterator[tuple[str, list[str]]]:
+    for line in path.read_text().splitlines():
+        if words := shlex.split(line, comments=True):
+            yield words[0], [each for word in words[1:] for each in sorted(glob.glob(word)) or [word]]
+
+
+def predict(words: list[str]) -> dict[str, Any]:
+    done = subprocess.run(
+        [sys.executable, "-m", "loopcast", "predict", "--json", *words], capture_output=True, text=True
+    )
     if not done.stdout:
         raise RuntimeError(done.stderr.strip()[-600:])
     return dict(json.loads(done.stdout))
 
 
-def row(name: str, words: list[str], runs: int) -> list[str]:
-    first = loopcast("check", words)
-    predictions, natives = [first], [first["comparison"]["measured_seconds"]]
+def request(words: list[str]) -> tuple[api.Build, api.Invocation]:
+    return program_of(cli.loopcast.commands["predict"].make_context("predict", list(words)).params)
+
+
+def compare_counts(words: list[str]) -> dict[str, int]:
+    predicted, real = predict(words), api.profile(*request(words))
+    blocks = [(mine, true.count or 0) for mine, true in zip(predicted["blocks"], real.blocks, strict=True)]
+    loops = [
+        (mine["exact"], (mine["entries"], mine["iterations"]) == (true.entries, true.iterations))
+        for mine, true in zip(predicted["loops"], real.loops, strict=True)
+    ]
+    return {
+        "blocks": sum(true for _, true in blocks),
+        "blocks_off": sum(abs(mine["count"] - true) for mine, true in blocks),
+        "loops": len(loops),
+        "exact_loops": sum(exact for exact, _ in loops),
+        "wrong": sum(mine["exact"] and mine["count"] != true for mine, true in blocks) + loops.count((True, False)),
+    }
+
+
+def measure(record: dict[str, Any], words: list[str], runs: int, counts: bool) -> None:
+    if counts:
+        record["counts"] = compare_counts(words)
     for _ in range(runs):
-        predictions.append(loopcast("predict", words))
-        natives.append(native_seconds(words))
-    native, loops = median(natives), first["loops"]
-    differing = [
-        each["id"]
-        for each in loops
-        if (each["entries"], each["iterations"]) != (each["measured_entries"], each["measured_iterations"])
-    ]
-    timed = [each["seconds"] for each in predictions if each["seconds"] is not None]
-    how = " (ran in full)" if first["time_method"] == "measured" else ""
-    return [
-        name,
-        f"{native:.3g}",
-        f"{median(timed):.3g}{how}" if timed else "none",
-        f"{median(timed) / native - 1:+.1%}" if timed else "",
-        f"{abs(median(natives[::2]) / median(natives[1::2]) - 1):.1%}" if runs else "",
-        f"{median(each['executed_seconds'] for each in predictions[1:]):.2f}" if runs else "",
-        f"{native / median(each['minicore_seconds'] or native for each in predictions):,.0f}",
-        f"{sum(each['exact'] for each in loops)} of {len(loops)}",
-        ", ".join(differing) if len(differing) < 4 else str(len(differing)),
-        str(first["comparison"]["wrong_exact_counts"]),
-    ]
-
-
-def native_seconds(words: list[str]) -> float:
-
-    command = cli.loopcast.commands["predict"]
-    build, invocation = program_of(command.make_context("predict", list(words)).params)
-    return api.native_seconds(build, invocation)
+        predicted = predict(words)
+        record["predictions"].append({field: predicted[field] for field in KEPT_FIELDS})
+        record["natives"].append(api.native_seconds(*request(words)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("list", type=Path)
-    parser.add_argument("--runs", type=int, default=0)
-    parser.add_argument("--only", nargs="+")
+    parser.add_argument("lists", nargs="*", type=Path, default=[OWN_LIST], metavar="LIST")
+    parser.add_argument("--runs", type=int, default=4, help="predictions, each followed by a native run")
+    parser.add_argument("--counts", action="store_true", help="also hold every count against a profile")
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="measure only these")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="add to the measurements in this folder")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="plot predicted against measured (needs matplotlib)")
     options = parser.parse_args()
-    print(f"| {' | '.join(COLUMNS)} |\n|{'---|' * len(COLUMNS)}", flush=True)
-    for line in options.list.read_text().splitlines():
-        name, *words = shlex.split(line, comments=True) or [""]
-        if name and name in (options.only or [name]):
-            words = [each for word in words for each in sorted(glob.glob(word)) or [word]]
-            try:
-                print(f"| {' | '.join(row(name, words, options.runs))} |", flush=True)
-            except RuntimeError as error:
-                print(f"| {name} | failed: {' '.join(str(error).split())} |", flush=True)
+    records = []
+    with tempfile.TemporaryDirectory() as passing:
+        folder = options.keep or Path(passing)
+        folder.mkdir(exist_ok=True)
+        for index, (name, words) in (pair for path in options.lists for pair in enumerate(programs(path))):
+            file = folder / f"{name}.json"
+            record = json.loads(file.read_text()) if file.exists() else {"predictions": [], "natives": []}
+            if name in (options.only or [name]) and (options.runs or options.counts):
+                print(f"Measuring {name}", file=sys.stderr, flush=True)
+                try:
+                    measure(record, words, options.runs, options.counts)
+                except (RuntimeError, LoopcastError) as error:
+                    print(f"{name} failed: {error}\n", flush=True)
+                file.write_text(json.dumps(record))
+            records.append(tables.Record(name, bool(index % 2), **record))
+    print(tables.accuracy(records), tables.counts(records), sep="\n\n")
+    if options.plot:
+        tables.plot(records, options.plot)
 
 
 if __name__ == "__main__":
