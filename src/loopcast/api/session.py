@@ -1,5 +1,6 @@
 """What every command starts from: its settings, and the user's program."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from platformdirs import user_cache_path
 from loopcast.execute.run import Invocation
 from loopcast.toolchain.build import Build
 from loopcast.toolchain.workshop import open_workshop
+from loopcast.workflows.controls import Controls
 from loopcast.workflows.program import Program
 
 
@@ -21,14 +23,32 @@ class Settings:
 
 
 @contextmanager
-def open_program(build: Build, invocation: Invocation | None, settings: Settings | None) -> Iterator[Program]:
+def _without_collector() -> Iterator[None]:
+    """The analyses make millions of objects and keep them all, so looking for garbage only doubles their time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@contextmanager
+def open_program(
+    build: Build, invocation: Invocation | None, settings: Settings | None, controls: Controls = Controls()
+) -> Iterator[Program]:
     """Without an `invocation`, the program is not going to run."""
     settings = settings or Settings()
     build.validate()
     if invocation:
         invocation.validate()
-    with open_workshop(settings.cache.absolute(), settings.cache_bytes, settings.progress) as workshop:
-        program = Program(workshop, build)
+    choices = controls.read()
+    with (
+        _without_collector(),
+        open_workshop(settings.cache.absolute(), settings.cache_bytes, settings.progress) as workshop,
+    ):
+        program = Program(workshop, build, choices)
         if invocation:
             program.require_serial()
         yield program

@@ -1,6 +1,6 @@
 """The child process that runs LLVM, which holds a global lock and aborts on some bad input.
 
-It reads a list of jobs from the JSON file that its argument names. It prints each input's path before it
+Its arguments name a job, and a JSON file of that job's arguments. It prints each input's path before it
 touches it, so that the last line of its output names the file that it died on.
 """
 
@@ -127,14 +127,29 @@ def join(inputs: list[str], fortran: list[bool], promote: bool, output: str) -> 
     Path(output, "facts.json").write_text(json.dumps(facts))
 
 
-def emit(source: str, level: int, vectorise: bool, code_model: str, output: str) -> None:
-    module, machine = _read(source), _machine(level, code_model)
-    tuning = llvm.create_pipeline_tuning_options(level)
-    tuning.loop_vectorization = tuning.slp_vectorization = vectorise and level > 1
-    tuning.loop_unrolling = tuning.loop_interleaving = vectorise and level > 1
+def _spare_cold_functions(module: Any) -> None:
+    """They get a few quick passes, and then none of the pipeline's."""
+    _run(module, "always_inliner", "sroa", "instruction_combine", "simplify_cfg")
+    for function in module.functions:
+        if not function.is_declaration and any(b"cold" in each.split() for each in function.attributes):
+            function.add_function_attribute("noinline")
+            function.add_function_attribute("optnone")
+
+
+def emit(source: str, code_model: str, output: str) -> None:
+    module, machine = _read(source), _machine(1, code_model)
+    _spare_cold_functions(module)
+    tuning = llvm.create_pipeline_tuning_options(1)
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
     Path(output).write_bytes(machine.emit_object(module))
+
+
+def assemble(folder: str) -> None:
+    module = _read(f"{folder}/module.ll")
+    Path(folder, "module.ll").write_text(str(module))
+    Path(folder, "module.bc").write_bytes(module.as_bitcode())
 
 
 def main() -> None:
@@ -142,8 +157,7 @@ def main() -> None:
     llvm.initialize_native_asmprinter()
     llvm.initialize_native_asmparser()
     try:
-        for job in json.loads(Path(sys.argv[1]).read_text()):
-            (join if "inputs" in job else emit)(**job)
+        globals()[sys.argv[1]](**json.loads(Path(sys.argv[2]).read_text()))
     except RuntimeError as error:
         sys.exit(str(error))
 

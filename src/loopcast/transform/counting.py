@@ -1,20 +1,23 @@
-"""The variants that count: the profile, the minicore, and the minicore that traces work for the sampler."""
+"""The variants that count: the profile and the minicore."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 
 from loopcast.analysis.exactness import has_fused_multiply
 from loopcast.analysis.facts import Facts
-from loopcast.analysis.frequency import Edge, Taken, work_of
+from loopcast.analysis.frequency import Edge, Taken
 from loopcast.analysis.library import behaviour_of
 from loopcast.analysis.outline import Key, key_of
 from loopcast.analysis.slice import Slice, is_variable_alloca
-from loopcast.ir.model import CALLS, Module
+from loopcast.ir.model import CALLS, Block, Module
 from loopcast.ir.syntax import plain, suffixed
 from loopcast.transform.collapse import WEIGHT, collapse
-from loopcast.transform.count import count_edges
-from loopcast.transform.edit import at_end, at_start, code, declare
+from loopcast.transform.count import count_edges, counter_address
+from loopcast.transform.edit import code, declare
+from loopcast.transform.needs import Array, mark_needed_arrays
 from loopcast.transform.shrink import limit_sites, shrink
+from loopcast.transform.summation import Tallies
 
 # The other attributes describe code as it was before it counted.
 _LASTING = re.compile(
@@ -22,8 +25,6 @@ _LASTING = re.compile(
     r"|(?<![-\w])(?:returns_twice|strictfp|noreturn|nounwind|uwtable|null_pointer_is_valid"
     r"|naked|noinline|nobuiltin)(?![-\w])"
 )
-_WORK = "@loopcast.work"
-_PARTS = 4  # Of a unit of work, as runtime/trace.c expects.
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Counting:
     counters: list[Taken]  # What one count of each counter stands for.
     limits: list[Key]  # The loops whose iterations the run is told.
     collapsed: list[Key]
+    arrays: list[Array]  # Those that it fills.
 
 
 def profile(module: Module) -> Counting:
@@ -40,7 +42,7 @@ def profile(module: Module) -> Counting:
             module.functions[name] = function.declaration()
     counters = count_edges(module, module.defined())
     _forget_attributes(module)
-    return Counting([dict.fromkeys(edges, 1) for edges in counters], [], [])
+    return Counting([dict.fromkeys(edges, 1) for edges in counters], [], [], [])
 
 
 def minicore(piece: Slice) -> tuple[Module, Counting]:
@@ -53,84 +55,43 @@ def minicore(piece: Slice) -> tuple[Module, Counting]:
     }
     counters: list[Taken] = []
 
-    def instrument() -> None:
-        for edges in count_edges(module, list(facts.flows), WEIGHT):
+    def instrument() -> Tallies:
+        into: dict[Key, list[str]] = defaultdict(list)
+        for index, edges in enumerate(count_edges(module, list(facts.flows), WEIGHT)):
+            into[edges[0].function, edges[0].target].append(counter_address(index))
             taken: Taken = {}
             counters.append(taken)
             for edge in edges:
                 for each, times in (piece.frequencies.of_arms(skipped[edge]) if edge in skipped else {edge: 1}).items():
                     taken[each] = taken.get(each, 0) + times
+        return lambda blocks: [address for block in blocks for address in into[key_of(block)]]
 
     collapsed = collapse(facts, instrument)
-    _finish(facts)
-    return module, Counting(counters, [*map(key_of, limit_sites(piece))], [*map(key_of, collapsed)])
+    finish(facts, collapsed)
+    return module, Counting(
+        counters, [*map(key_of, limit_sites(piece))], [*map(key_of, collapsed)], mark_needed_arrays(piece, module)
+    )
 
 
-def tracer(piece: Slice, traced: list[Key]) -> Module:
-    """Tells the runtime of each pass through the `traced` loops, and of the work done so far."""
-    graph, module = piece.graph, shrink(piece)
-    facts = Facts(module, graph.context)
-    by_key = {key_of(loop.header): loop for loop in facts.calls.inductions}
-    loops = [by_key[key] for key in traced]
-    holding = facts.calls.reaching(loop.header.function for loop in loops)
-    around = {outer for loop in loops if loop.parent for outer in loop.parent.nest()}
-    around |= {loop for loop in by_key.values() if any(facts.calls.calls_any(each, holding) for each in loop.blocks)}
-
-    def instrument() -> None:
-        for function in facts.flows:
-            original = graph.module.functions[function.name]
-            for name, block in function.blocks.items():
-                whole = original.blocks[name]
-                work = sum(work_of(graph, each) for each in whole.instructions)
-                if (cut := piece.cuts.get(whole.terminator)) and cut.kind == "skip":
-                    arms = piece.frequencies.of_arms(whole)
-                    work += piece.frequencies.work({e: t for e, t in arms.items() if e[::2] != key_of(cut.follow)})
-                at_start(block, code(f"call void @loopcast.add(i64 {round(work * _PARTS)})"))
-        for number, loop in enumerate(loops):
-            at_end(loop.entrances[0], code(f"call void @loopcast_trace_enter(i64 {number})"))
-            at_start(loop.header, code("call void @loopcast.pass()"))
-            for to in dict.fromkeys(to for _, to in facts.flows[loop.header.function].exits(loop)):
-                at_start(to, code("call void @loopcast.leave()"))
-
-    collapse(facts, instrument, around)
-    declare(module, f"""
-{_WORK} = internal global i64 0
-@loopcast_limit_count = constant i64 {len(limit_sites(piece))}
-declare void @loopcast_trace_enter(i64)
-declare void @loopcast_trace_pass(i64, i64)
-declare void @loopcast_trace_leave(i64)
-define internal void @loopcast.add(i64 %work) alwaysinline {{
-entry:
-  %weight = load i64, ptr {WEIGHT}
-  %more = mul i64 %weight, %work
-  %before = load i64, ptr {_WORK}
-  %after = add i64 %before, %more
-  store i64 %after, ptr {_WORK}
-  ret void
-}}
-define internal void @loopcast.pass() alwaysinline {{
-entry:
-  %weight = load i64, ptr {WEIGHT}
-  %work = load i64, ptr {_WORK}
-  call void @loopcast_trace_pass(i64 %weight, i64 %work)
-  ret void
-}}
-define internal void @loopcast.leave() alwaysinline {{
-entry:
-  %work = load i64, ptr {_WORK}
-  call void @loopcast_trace_leave(i64 %work)
-  ret void
-}}
-""")  # fmt: skip
-    _finish(facts)
-    return module
+def _mark_cold(facts: Facts, collapsed: set[Block]) -> None:
+    """Only code in loops that are walked through repays optimising, and not even that in a walk over steps."""
+    calls = facts.calls
+    walked = [loop for loop in calls.inductions if loop.header not in collapsed and calls.depth[loop.header]]
+    busy = [loop for loop in walked if calls.depth[loop.header] > 1 or not calls.holds_loops(loop)]
+    roots = [block for loop in busy for block in loop.blocks]
+    for function, flow in facts.flows.items():
+        roots += flow.order if function in calls.recursive else flow.tangled
+    hot = {block.function for block in calls.with_callees(roots)}
+    for function in facts.flows.keys() - hot:
+        function.suffix = re.sub(r"^( (?:local_)?unnamed_addr)?", r"\1 cold", function.suffix)
 
 
-def _finish(facts: Facts) -> None:
+def finish(facts: Facts, collapsed: list[Block]) -> None:
     """Makes a shrunk module one unit that the optimiser may change at will, short of dropping allocations."""
     module = facts.module
     _settle_arithmetic(module)
     _forget_attributes(module)
+    _mark_cold(facts, set(collapsed))
     declare(module, "declare void @loopcast_note_peak()")
     for function in facts.flows:
         for array in [each for each in function.instructions() if is_variable_alloca(each)]:

@@ -1,5 +1,6 @@
 """A result as a summary and a table."""
 
+import math
 from pathlib import PurePath
 
 from rich import box
@@ -8,11 +9,13 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from loopcast.results.schema import LoopRow, Result
+from loopcast.results.schema import Assumption, LoopRow, Result
 
 _MOST_LOOPS, _MOST_ASSUMPTIONS = 15, 6
+_SHORTEST_JOB, _SPARE = 1.0, 1.1
 # These change what the headline means, so they come before those that only touch single counts.
 _FIRST = (
+    "unmatched-name",
     "assumed-iterations",
     "cap-comes-first",
     "command-not-run",
@@ -29,7 +32,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 86400:,.1f} days"
 
 
-def _place(file: str | None, line: int | None) -> str:
+def place(file: str | None, line: int | None) -> str:
     return f"{PurePath(file).name}:{line}" if file else ""
 
 
@@ -43,8 +46,16 @@ def _run_time(result: Result) -> str | None:
     return "not known" if result.status == "partial" else None
 
 
+def _time_limit(result: Result) -> str | None:
+    high = result.seconds_range[1] if result.seconds_range else None
+    if not high or high < _SHORTEST_JOB or result.comparison:
+        return None
+    hours, minutes = divmod(math.ceil(_SPARE * high / 60), 60)
+    return f"{hours}:{minutes:02}:00 from a batch system (the top of the range, and a tenth more)"
+
+
 def _summary(result: Result) -> Table:
-    lines = {"Run time": _run_time(result)}
+    lines = {"Run time": _run_time(result), "Ask for": _time_limit(result)}
     if compared := result.comparison:
         error = "" if compared.time_error is None else f"  (the prediction is off by {compared.time_error:+.1%})"
         lines["Real run"] = duration(compared.measured_seconds) + error
@@ -74,7 +85,7 @@ def _is_wrong(row: LoopRow) -> bool:
 
 def _loops(result: Result) -> Table:
     ran = [row for row in result.loops if row.iterations or row.measured_iterations]
-    shown = sorted(ran, key=lambda row: (not _is_wrong(row), -(row.seconds or 0), -row.iterations))[:_MOST_LOOPS]
+    shown = sorted(ran, key=lambda row: (not _is_wrong(row), -(row.seconds or 0), -(row.iterations or 0)))[:_MOST_LOOPS]
     notes = [f"{len(ran) - len(shown)} more loops are in --json."] * (len(ran) > len(shown))
     notes += ["~ marks an estimate."] * any(not row.exact for row in shown)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, caption=" ".join(notes) or None, caption_justify="left")
@@ -93,7 +104,7 @@ def _loops(result: Result) -> Table:
             "Time": duration(row.seconds or 0),
             "Share": f"{(row.seconds or 0) / (result.seconds or 1):.1%}",
         }
-        name = Text(_place(row.file, row.line) or row.id)
+        name = Text(place(row.file, row.line) or row.id)
         table.add_row(
             name,
             Text(row.function),
@@ -107,9 +118,14 @@ def show(result: Result, console: Console) -> None:
     console.print(_summary(result))
     if any(row.iterations or row.measured_iterations for row in result.loops):
         console.print(_loops(result))
-    if result.assumptions:
+    show_assumptions(result.assumptions, console)
+
+
+def show_assumptions(assumptions: list[Assumption], console: Console) -> None:
+    if assumptions:
         console.print("Assumptions", style="bold")
-        for each in sorted(result.assumptions, key=lambda each: each.id not in _FIRST)[:_MOST_ASSUMPTIONS]:
-            console.print(Text(f"  {_place(each.file, each.line)}  {each.text}"))
-        if more := result.assumptions[_MOST_ASSUMPTIONS:]:
-            console.print(f"  {len(more)} more are in --json.", highlight=False)
+    shown = max(_MOST_ASSUMPTIONS, sum(each.id in _FIRST for each in assumptions))
+    for each in sorted(assumptions, key=lambda each: each.id not in _FIRST)[:shown]:
+        console.print(Text(f"  {place(each.file, each.line)}  {each.text}"))
+    if more := assumptions[shown:]:
+        console.print(f"  {len(more)} more are in --json.", highlight=False)

@@ -4,6 +4,7 @@ import pickle
 import platform
 import re
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -16,10 +17,11 @@ from loopcast.analysis.library import behaviour_of
 from loopcast.analysis.slice import Depth, Slice
 from loopcast.errors import InputError
 from loopcast.execute.run import COMMON_PARTS, RUNTIME
+from loopcast.ir.debug import DebugInfo
 from loopcast.ir.model import Module
 from loopcast.ir.syntax import plain
 from loopcast.results.schema import Toolchain
-from loopcast.toolchain import link, llvm
+from loopcast.toolchain import backend, link, llvm
 from loopcast.toolchain.build import Build, Language, language_of, system_compiler
 from loopcast.toolchain.cache import digest, stamp
 from loopcast.toolchain.frontend import PARALLEL_REFUSAL, compile_units
@@ -28,9 +30,11 @@ from loopcast.transform.failures import isolate_failures
 from loopcast.transform.prepare import prepare
 from loopcast.transform.specialise import Copy, plan_copies, specialised
 from loopcast.transform.split import split
+from loopcast.workflows.controls import DEFAULTS, Choices, Names, names_of, without_unit
 
 T = TypeVar("T")
 _LARGE_DATA = 3 << 29
+_OPTIONAL_PARTS = {"fortran.c": "call void @loopcast_reshape", "sums.c": "call i32 @loopcast_sum_enter"}
 _LANGUAGES: tuple[Language, ...] = ("c", "c++", "fortran", "ir")
 
 
@@ -58,20 +62,23 @@ class Survey:
 class Program:
     """Without `promoted`, variables stay in memory: the form in which an unoptimised build is timed."""
 
-    def __init__(self, workshop: Workshop, build: Build, promoted: "Program | None" = None) -> None:
+    def __init__(
+        self, workshop: Workshop, build: Build, choices: Choices = DEFAULTS, promoted: "Program | None" = None
+    ) -> None:
         build.validate()
-        self.workshop, self.build, self._promoted = workshop, build, promoted
+        self.workshop, self.build, self.choices, self._promoted = workshop, build, choices, promoted
         self._units = compile_units(workshop, build)
         self._joined = llvm.join(workshop, self._units, promote=promoted is None)
         self._libraries = link.library_files(workshop, build)
         self._levels = [build.level(language_of(path)) for path in self._units]
-        self._is_whole = any(flag.startswith("-flto") for flag in (*build.flags("c"), *build.flags("fortran")))
         linking = (
             build.link_flags(),
+            [build.flags(language) for language in _LANGUAGES],
+            build.cc,
             build.fc,
             [stamp(path) for path in (Path(system_compiler()), *self._libraries)],
         )
-        self._key = digest(self._joined.folder.name, self._levels, self._is_whole, linking, _own_version())
+        self._key = digest(self._joined.folder.name, linking, choices, _own_version())
         self._slices: dict[Depth, Slice] = {}
         self.survey = self.cached("survey", self._survey)
 
@@ -86,11 +93,26 @@ class Program:
     def timed(self) -> "Program":
         """The form whose code is what the user's build runs."""
         is_unoptimised = self._joined.unoptimisable or 0 in self._levels
-        return Program(self.workshop, self.build, self) if is_unoptimised and not self._promoted else self
+        return Program(self.workshop, self.build, self.choices, self) if is_unoptimised and not self._promoted else self
 
     @cached_property
     def context(self) -> Context:
-        return Context(link.library_symbols(self.workshop, self._libraries), self._joined.optimised)
+        choices, exported = self.choices, link.library_symbols(self.workshop, self._libraries)
+        if choices == DEFAULTS:
+            return Context(exported, self._joined.optimised)
+        kept, released = (choices.calls(self.names(defined=False), kept=keeps) for keeps in (True, False))
+        return Context(exported, self._joined.optimised, choices.whole(self.names(defined=True)), kept, released)
+
+    def names(self, *, defined: bool) -> dict[str, Names]:
+        """Of the program's own functions, or of those that it calls in libraries."""
+
+        def compute() -> dict[str, Names]:
+            functions = [each for each in self.module.functions.values() if each.is_defined == defined]
+            demangled = link.demangle(self.workshop, (without_unit(each.symbol) for each in functions))
+            debug = DebugInfo(self.module)
+            return {each.symbol: names_of(each, debug, demangled) for each in functions}
+
+        return self.cached(("names", defined), compute)
 
     @cached_property
     def module(self) -> Module:
@@ -149,23 +171,28 @@ class Program:
         """An executable, and what `make` says of it. A `bare` one is a minicore: one unit, built for a quick build."""
 
         def build(folder: Path) -> None:
-            module, data = make()
-            self.workshop.progress(f"Building the {name[0]}")
-            model = "medium" if self.survey.needs.large_data else "small"
-            texts = split(module, self.context.exported, whole=bare or self._is_whole)
-            units = [
-                llvm.Unit(text, 1, False, model) if bare else llvm.Unit(text, self._level(unit, name[0]), True, model)
-                for unit, text in texts.items()
-            ]
-            reshapes = any("call void @loopcast_reshape" in text for text in texts.values())
-            self._link(llvm.emit_objects(self.workshop, units), [*parts, *["fortran.c"] * reshapes], folder)
+            with ThreadPoolExecutor(1) as aside:
+                aside.submit(self._runtime, parts)
+                module, data = make()
+                self.workshop.progress(f"Building the {name[0]}")
+                texts = split(module, self.context.exported, whole=bare)
+                objects = self._objects(texts, bare, name[0])
+            used = [part for part, call in _OPTIONAL_PARTS.items() if any(call in text for text in texts.values())]
+            self._link(objects, [*parts, *used], folder)
             (folder / "data").write_bytes(pickle.dumps(data))
 
         folder = self.workshop.cache.entry(digest(self._key, name), build)
         return Variant(folder / "program", pickle.loads((folder / "data").read_bytes()))
 
-    def _level(self, unit: int, variant: object) -> int:
-        return 2 if variant == "profile" else self._levels[unit]
+    def _objects(self, texts: dict[int, str], bare: bool, variant: object) -> list[Path]:
+        is_large = self.survey.needs.large_data
+        if bare:
+            return [llvm.emit_minicore(self.workshop, texts[0], "medium" if is_large else "small")]
+        languages = [language_of(path) for path in self._units]
+        flags = ["-mcmodel=medium"] * is_large + ["-O2"] * (variant == "profile")
+        return backend.compile_ir(
+            self.workshop, self.build, [(languages[at], text) for at, text in texts.items()], flags
+        )
 
     def native(self) -> Path:
         """The program as its own compilers build it."""
@@ -173,23 +200,17 @@ class Program:
         folder = self.workshop.cache.entry(digest(self._key, objects), lambda folder: self._link(objects, [], folder))
         return folder / "program"
 
+    def _runtime(self, parts: Iterable[str]) -> list[Path]:
+        return [link.compile_runtime(self.workshop, RUNTIME / part) for part in (*COMMON_PARTS, *parts)]
+
     def _link(self, objects: list[Path], parts: list[str], folder: Path) -> None:
-        runtime = self.workshop.each(
-            lambda part: link.compile_runtime(self.workshop, RUNTIME / part), [*COMMON_PARTS, *parts]
-        )
-        link.link(self.workshop, self.build, [*objects, *runtime], self.survey.needs, folder / "program")
+        link.link(self.workshop, self.build, [*objects, *self._runtime(parts)], self.survey.needs, folder / "program")
 
     @cached_property
     def toolchain(self) -> Toolchain:
         languages = [language for language in _LANGUAGES if self.build.of(language)]
         commands = dict.fromkeys(tuple(self.build.compiler("c" if each != "fortran" else each)) for each in languages)
-        compilers = [self._version(command) for command in commands]
+        compilers = [backend.version(self.workshop, list(command)) for command in commands]
         flags = dict.fromkeys(flag for language in languages for flag in self.build.flags(language))
         processor = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M)
         return Toolchain(compilers, list(flags), processor[1] if processor else platform.machine())
-
-    def _version(self, command: tuple[str, ...]) -> str:
-        def ask() -> str:
-            return self.workshop.run([*command, "--version"]).stdout.partition("\n")[0]
-
-        return self.workshop.cache.value(digest("version", stamp(Path(command[0]))), ask)
