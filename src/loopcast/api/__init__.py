@@ -1,5 +1,6 @@
 """The commands, as Python functions."""
 
+from loopcast.api.loops import loops
 from loopcast.api.minicore import load, minicore
 from loopcast.api.runs import check, native_seconds, predict, profile
 from loopcast.api.session import Settings
@@ -16,6 +17,7 @@ __all__ = [
     "Settings",
     "check",
     "load",
+    "loops",
     "minicore",
     "native_seconds",
     "predict",

@@ -1,6 +1,8 @@
 """Source names and places, read from debug information when first asked for."""
 
 import re
+from functools import cached_property
+from math import prod
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -11,7 +13,9 @@ _FIELD = re.compile(r'(\w+): ("[^"]*"|!DIExpression\([^)]*\)|[^,)]+)')
 _NODE = re.compile(r"!\d+")
 _LOOP = re.compile(r"!llvm\.loop (!\d+)")
 _OFFSET = re.compile(r"DW_OP_plus_uconst, (\d+)")
-_UNKNOWN_SIZE = 1 << 62
+_RECORD = re.compile(r"#dbg_(\w+)\((?:\w+ )?(.*?), (!\d+), !DIExpression\(([^)]*)\).*(!\d+)\)$")
+_ALIASES = {f"DW_TAG_{each}" for each in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")}
+UNKNOWN_SIZE = 1 << 62
 
 
 class Place(NamedTuple):
@@ -20,6 +24,17 @@ class Place(NamedTuple):
     column: int
     scope: str  # The source function: its symbol if it has one, else its name.
     scope_name: str
+
+
+class Binding(NamedTuple):
+    variable: str
+    value: str  # Empty where the variable is no single value.
+    is_address: bool
+    is_inlined: bool
+
+
+def extent(dimension: dict[str, str]) -> int:
+    return int(dimension["count"]) if dimension.get("count", "").isdigit() else UNKNOWN_SIZE
 
 
 class DebugInfo:
@@ -53,29 +68,52 @@ class DebugInfo:
         unit = self.fields(function.subprogram).get("unit", "")
         return "Fortran" in self.fields(unit).get("language", "")
 
-    def common_members(self) -> dict[str, list[tuple[int, int]]]:
-        """The byte ranges of each COMMON block's members, as every routine lays them out."""
+    @cached_property
+    def common_variables(self) -> dict[str, list[tuple[int, str]]]:
+        """The offset and variable of each COMMON block's members, as every routine lays them out."""
         blocks = {node: self.fields(node)["name"] for node, text in self._metadata.items() if "!DICommonBlock(" in text}
-        members: dict[str, list[tuple[int, int]]] = {}
+        members: dict[str, list[tuple[int, str]]] = {}
         for text in self._metadata.values() if blocks else ():
             if text.startswith("!DIGlobalVariableExpression("):
-                variable = self.fields(_NODE.findall(text)[0])
-                if name := blocks.get(variable.get("scope", "")):
+                variable = _NODE.findall(text)[0]
+                if name := blocks.get(self.fields(variable).get("scope", "")):
                     offset = _OFFSET.search(text)
-                    start = int(offset[1]) if offset else 0
                     symbol = "@__BLNK__" if name == "__BLNK__" else f"@{name}_"
-                    members.setdefault(symbol, []).append((start, start + self._size(variable["type"])))
+                    members.setdefault(symbol, []).append((int(offset[1]) if offset else 0, variable))
         return members
 
-    def _size(self, node: str) -> int:
-        type_ = self.fields(node)
+    def common_members(self) -> dict[str, list[tuple[int, int]]]:
+        """The byte ranges of those members."""
+        return {
+            symbol: [(start, start + self.size(self.fields(variable)["type"])) for start, variable in members]
+            for symbol, members in self.common_variables.items()
+        }
+
+    def bindings(self, instruction: Instruction) -> list[Binding]:
+        """What the records before an instruction say of source variables."""
+        return [
+            Binding(found[3], "" if found[4] else found[2], found[1] == "declare", "inlinedAt" in self.fields(found[5]))
+            for record in instruction.records
+            if (found := _RECORD.match(record))
+        ]
+
+    def elements(self, type_: str) -> list[dict[str, str]]:
+        """The members of a struct, or the dimensions of an array."""
+        listed = self._metadata.get(self.fields(type_).get("elements", ""), "")
+        return [self.fields(node) for node in _NODE.findall(listed)]
+
+    def bare(self, type_: str) -> str:
+        """The type behind aliases and qualifiers."""
+        while self.fields(type_).get("tag") in _ALIASES:
+            type_ = self.fields(type_).get("baseType", "")
+        return type_
+
+    def size(self, node: str) -> int:
+        """In bytes. Huge where it is not a constant."""
+        type_ = self.fields(node := self.bare(node))
         if type_.get("tag") != "DW_TAG_array_type":
-            return int(type_["size"]) // 8 if type_.get("size", "").isdigit() else _UNKNOWN_SIZE
-        size = self._size(type_["baseType"])
-        for dimension in _NODE.findall(self._metadata[type_["elements"]]):
-            count = self.fields(dimension).get("count", "")
-            size *= int(count) if count.isdigit() else _UNKNOWN_SIZE
-        return size
+            return int(type_["size"]) // 8 if type_.get("size", "").isdigit() else UNKNOWN_SIZE
+        return self.size(type_["baseType"]) * prod(map(extent, self.elements(node)))
 
     def _place(self, node: str) -> Place | None:
         location = self.fields(node)

@@ -43,6 +43,7 @@ class LoopRow(Struct, kw_only=True):
     trip_kind: TripKind | None = None
     reason: str | None = None
     total: str | None = None
+    total_text: str | None = None
     entries: int | None
     iterations: int | None
     exact: bool
@@ -84,6 +85,13 @@ class Comparison(Struct, kw_only=True):
     against_ratio: float | None = None
 
 
+class Growth(Struct):
+    """The leading terms of a sum over the whole run."""
+
+    terms: str
+    complete: bool
+
+
 class Result(Struct, kw_only=True):
     format: Literal[1] = 1
     kind: Literal["prediction", "profile", "check", "loops"]
@@ -101,6 +109,7 @@ class Result(Struct, kw_only=True):
     ranks: int = 1
     comparison: Comparison | None = None
     inputs: list[Input] = []
+    leading: dict[Literal["operations", "traffic_bytes", "allocated_bytes"], Growth] = {}
     assumptions: list[Assumption] = []
     loops: list[LoopRow] = []
     blocks: list[BlockRow] = []

@@ -1,0 +1,107 @@
+"""The value of a register or a cell where paths meet: after branches, at a loop's header, and after a loop."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+from loopcast.analysis.flow import Loop
+from loopcast.analysis.formulas.unknowns import Cell, Integer, Step, Unknown, moving, sources_of, unknowns
+from loopcast.ir.model import CALLS, Block, Instruction, Parameter
+from loopcast.ir.types import bits
+from loopcast.symbolic.expression import ZERO, Expr, of
+from loopcast.symbolic.operations import choose, substitute, wrap
+
+Arm = Callable[[Block], Integer]  # The value that comes from a predecessor.
+_MOST_ARMS, _LARGEST = 6, 40
+_CONVERSION = re.compile(r"@(__isoc\d+_)?(ato|strto)")
+
+
+def merged(step: Step, block: Block, type_: str, arm: Arm, cell: Cell | None = None) -> Integer:
+    frame = step.frame
+    loop = frame.flow.loop_of.get(block)
+    is_header = loop is not None and loop.header is block
+    if block in frame.world.knots(frame.function) or (loop and is_header and not (loop.is_simple and bits(type_))):
+        return frame.unknown(step, type_, None, cell).integer
+    if loop and is_header:
+        return _carried(step, loop, frame.unknown(step, type_, None, cell), arm)
+    arms = {before: arm(before) for before in frame.flow.predecessors[block] if block in frame.world.arms(before)}
+    arrived = {before: _after_loops(step, value, before, block) for before, value in arms.items()}
+    values = {before: value for before, value in arrived.items() if value}
+    gates: dict[Block, Expr] = {}
+    if len(values) == len(arms):
+        if len({value.expr for value in values.values()}) > 1:
+            gates = {before: frame.paths.gate(before, block) for before in values}
+            values = {before: value for before, value in values.items() if gates[before] != ZERO} or values
+        if len({value.expr for value in values.values()}) == 1:
+            views = {value.signed for value in values.values()}
+            return Integer(next(iter(values.values())).expr, views.pop() if len(views) == 1 else None)
+    given = [value.expr for value in arms.values() if value.expr.atom not in frame.world.pending]
+    sources = sources_of(given)
+    if all(each.value is not None for each in given):
+        sources = sources_of(list(gates.values()))
+    is_setting = sources is not None and any(_is_status(each) for gate in gates.values() for each in unknowns(gate))
+    if gates and bits(type_) and not is_setting and (found := _selected(values, gates, type_)):
+        return found
+    return frame.unknown(step, type_, sources, cell).integer
+
+
+def _is_status(unknown: Unknown) -> bool:
+    """Whether it says that a setting was given, as `argc` does. The setting is then the better input."""
+    at = unknown.step.at
+    if unknown.sources is None or unknown.cell:
+        return False
+    is_result = isinstance(at, Instruction) and at.op in CALLS and not _CONVERSION.match(at.args[0])
+    return is_result or isinstance(at, Parameter) or unknown.type == "i1"
+
+
+def _selected(values: dict[Block, Integer], gates: dict[Block, Expr], type_: str) -> Integer | None:
+    if len(values) > _MOST_ARMS:
+        return None
+    signed = all(value.signed is not False or value.expr.value is not None for value in values.values())
+    signed = signed and type_ != "i1"
+    *others, last = sorted(values, key=lambda before: gates[before].size)
+    found = values[last].read(type_, signed)
+    for before in others:
+        found = choose(gates[before], values[before].read(type_, signed), found)
+        if found.size > _LARGEST or any(each.kind == "choice" for each in unknowns(found)):
+            return None
+    return Integer(found, signed)
+
+
+def _after_loops(step: Step, value: Integer, before: Block, block: Block) -> Integer | None:
+    """The value in the last iteration of the loops that end on the way from `before` to `block`."""
+    frame, expr = step.frame, value.expr
+    for loop in frame.flow.loops_around(before):
+        if block not in loop.members and (varying := moving(expr, (frame, loop))):
+            if varying != [frame.counter(loop)] or (trips := frame.trips(loop)).doubt or before not in trips.rounds:
+                return None
+            expr = substitute(expr, {varying[0]: frame.world.settled(trips.rounds[before])})
+    return Integer(expr, value.signed)
+
+
+def _carried(step: Step, loop: Loop, own: Unknown, arm: Arm) -> Integer:
+    frame, world = step.frame, step.frame.world
+    scope, signed = (frame, loop), bool(own.integer.signed)
+    if own.cell and moving(own.cell.address, scope):
+        return own.integer
+    first = arm(loop.entrances[0]).read(own.type, signed)
+    if step in world.values:  # An outer loop carries it too, and has come back here.
+        return world.values[step]
+    world.values[step] = own.integer
+    world.pending.add(own)
+    following = arm(loop.latches[0]).read(own.type, signed)
+    world.pending.remove(own)
+    first = world.settled(first)
+    inner = following.operands("signed", "unsigned")
+    wraps = bool(inner) and inner[1].value == bits(own.type) and (following.range[0] < 0) == signed
+    stride = (inner[0] if wraps else following) - of(own)
+    if not moving(stride, scope):
+        closed = first + stride * of(frame.counter(loop))
+        world.solved[own] = wrap(closed, bits(own.type), signed) if wraps else closed
+    elif substitute(following, {own: first}) == first:
+        world.solved[own] = first
+    else:
+        world.carried[own] = first, following
+        own.sources = sources_of([first, following]) or None
+    return own.integer

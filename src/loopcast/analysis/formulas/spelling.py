@@ -1,0 +1,155 @@
+"""Expressions in the names that one function's source has for their parts."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from functools import cached_property
+
+from loopcast.analysis.flow import Loop
+from loopcast.analysis.formulas.access import Access, readable
+from loopcast.analysis.formulas.frames import Frame
+from loopcast.analysis.formulas.unknowns import Integer, Step, Unknown, range_of, unknowns
+from loopcast.ir.debug import UNKNOWN_SIZE
+from loopcast.ir.model import CALLS, Instruction, Parameter
+from loopcast.ir.types import bits
+from loopcast.symbolic.expression import Expr, Symbol, of
+from loopcast.symbolic.notation import write
+from loopcast.symbolic.operations import substitute, without_idle_tests
+
+_VECTOR = re.compile(r"(.*(?:\.|->)|)_M_impl\._M_(start|finish)$")
+_NATURAL = (0, 1 << 56)
+
+
+class Written(Frame):
+    """A function as someone reads it at one of its loops: a variable stands for itself, however it got its value.
+
+    `plain` is the function's frame for any call. What varies in the loop is followed, unless the frame is `literal`.
+    """
+
+    def __init__(self, plain: Frame, loop: Loop | None, *, literal: bool = False) -> None:
+        super().__init__(plain.world, plain.function)
+        self.plain, self._loop, self._is_literal = plain, loop, literal
+        self._aliases: dict[object, Unknown] = {}
+        self._accesses: dict[Unknown, Access] = {}
+
+    @cached_property
+    def literal(self) -> Written:
+        return self if self._is_literal else Written(self.plain, self._loop, literal=True)
+
+    @cached_property
+    def _live(self) -> dict[str, Access]:
+        """The variable that holds each value when the loop's test runs."""
+        world, held = self.world, dict[str, str]()
+        block = self._loop.header if self._loop else None
+        while block:
+            for instruction in reversed(block.instructions):
+                for binding in reversed(world.debug.bindings(instruction)) if instruction.records else ():
+                    if not binding.is_address and world.accesses.is_own(binding):
+                        held.setdefault(binding.variable, binding.value)
+            block = None if block is self.function.entry else self.flow.dominator[block]
+        # Of two names for one value, the one that is assigned less often is the more likely to hold it still.
+        listed = world.accesses.bindings(self.function).values()
+        assigned = Counter(binding.variable for bindings in listed for binding in bindings)
+        return {held[each]: world.accesses.named(each) for each in sorted(held, key=lambda each: -assigned[each])}
+
+    def access(self, at: object) -> Access | None:
+        """What the source calls a register."""
+        if not isinstance(at, Instruction | Parameter):
+            return None
+        world, literal = self.world, self.literal
+        if found := self._live.get(at.name) or world.accesses.register(self.function, at, literal.operand):
+            return found
+        if isinstance(at, Instruction) and at.op in CALLS and re.match(r"@(?!llvm\.)", at.args[0]):
+            callee = world.facts.module.functions.get(at.args[0])
+            name = (callee and world.debug.name(callee)) or readable(at.args[0])
+            return Access(f"{name}({', '.join(map(literal.argument, at.args[1:], at.types[1:]))})")
+        return None
+
+    def argument(self, value: str, type_: str) -> str:
+        if type_ != "ptr":
+            return self.operand(value) if bits(type_) else "..."
+        found = self.world.accesses.address(self.function, value, self.operand)
+        return found.text if found and not found.offset else "..."
+
+    def operand(self, value: str) -> str:
+        return self.text(self.value(value).expr)
+
+    def compute(self, step: Step, at: Instruction | Parameter) -> Integer | None:
+        is_memory = isinstance(at, Instruction) and (at.op == "load" or at.op in CALLS)
+        is_named = at.name in self._live or (self._is_literal and self.world.accesses.variable(self.function, at.name))
+        if not bits(at.type) or not (is_memory or (is_named and (at.type != "ptr" or self._is_literal))):
+            return super().compute(step, at)
+        value = self.plain.value(at.name)
+        scopes = {loop for each in unknowns(value.expr) for frame, loop in each.loops if frame is self.plain}
+        if value.expr.value is not None:
+            return value
+        if (self._loop in scopes and not self._is_literal) or not (access := self.access(at)):
+            return super().compute(step, at)
+        signed = not self.world.accesses.is_unsigned(self.function, at) and at.type != "i1"
+        expr, (low, high) = value.read(at.type, signed), range_of(at.type, signed)
+        key = access.text if self._is_literal else expr
+        if key not in self._aliases:
+            within = max(int(expr.range[0]), low), min(int(expr.range[1]), high)
+            loops = frozenset((self, loop) for loop in scopes)
+            self._aliases[key] = Unknown("value", step, at.type, within, loops)
+            self._accesses[self._aliases[key]] = access
+        return Integer(of(self._aliases[key]), signed)
+
+    def name(self, unknown: Unknown) -> Access | None:
+        if unknown in self._accesses:
+            return self._accesses[unknown]
+        if unknown.kind == "object":
+            at = unknown.step.at
+            return self.world.accesses.address(self.function, at.name if at else unknown.name)
+        own = [step.at for step in unknown.holders if step.frame.function is self.function]
+        if found := next(filter(None, map(self.access, own)), None):
+            return found
+        return cell_name(unknown) if unknown.step.frame.function is self.function else None
+
+    def is_named(self, expr: Expr) -> bool:
+        return all(self.name(each) for each in unknowns(expr))
+
+    def spelled(self, expr: Expr) -> Expr:
+        """The same in symbols that bear source names. Different values of one variable are told apart by primes."""
+        images: dict[Symbol, Expr] = {}
+        symbols: dict[str, Symbol] = {}
+        used: Counter[str] = Counter()
+
+        def symbol(text: str, limits: tuple[int, int]) -> Expr:
+            return of(symbols.setdefault(text, Symbol(text, *limits)))
+
+        expr = self.world.settled(expr)
+        for unknown in unknowns(expr):
+            access = self.name(unknown) or Access(self._last_resort(unknown))
+            primes = "'" * used[access.text] * (not self._is_literal)
+            used[access.text] += 1
+            size = self.world.debug.size(self.world.accesses.pointee(access)) if unknown.type == "ptr" else 1
+            if vector := _VECTOR.match(access.text):
+                image = symbol(f"{vector[1]}data(){primes}", _NATURAL)
+                image += symbol(f"{vector[1]}size(){primes}", _NATURAL) * (vector[2] == "finish")
+            else:
+                image = symbol(access.text + primes, _NATURAL if access.text.startswith("size(") else unknown.range)
+            images[unknown] = image * (size if 0 < size < UNKNOWN_SIZE and unknown.kind != "object" else 1)
+        return without_idle_tests(substitute(expr, images))
+
+    def _last_resort(self, unknown: Unknown) -> str:
+        at = unknown.holders[0].at if unknown.holders else unknown.step.at
+        name = at.name if at and at.name else "%" + unknown.name
+        if unknown.kind == "counter":
+            return f"iteration({readable(name)})"
+        return name if self.function.subprogram else readable(name)
+
+    def text(self, expr: Expr) -> str:
+        return write(self.spelled(expr))
+
+
+def cell_name(unknown: Unknown) -> Access | None:
+    """By its address, where that is a constant distance from a variable's. Loads may have gone through a copy."""
+    if not unknown.cell or not isinstance(base := (unknown.cell.address - unknown.cell.address.offset).atom, Unknown):
+        return None
+    frame, at = base.step.frame, base.step.at
+    if base.cell:
+        frame, at = base.cell.load.frame, base.cell.load.at
+    owner = frame if at else unknown.step.frame
+    return owner.world.accesses.scalar(owner.function, at.name if at else base.name, int(unknown.cell.address.offset))

@@ -1,0 +1,146 @@
+"""Every loop of a program, as written and resolved, with its total over the run."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from loopcast.analysis.facts import Facts
+from loopcast.analysis.flow import Loop
+from loopcast.analysis.formulas.describe import Header, header_of, loop_variables, reason
+from loopcast.analysis.formulas.frames import Frame
+from loopcast.analysis.formulas.spelling import Written
+from loopcast.analysis.formulas.totals import Run
+from loopcast.analysis.formulas.unknowns import unknowns
+from loopcast.analysis.formulas.world import World
+from loopcast.ir.model import Function, Module
+from loopcast.symbolic.expression import ZERO, Expr, Symbol, add, of
+from loopcast.symbolic.notation import write
+from loopcast.symbolic.operations import substitute, without_idle_tests
+
+Kind = Literal["constant", "symbolic", "upper_bound", "unknown"]
+KINDS: tuple[Kind, ...] = ("constant", "symbolic", "upper_bound", "unknown")  # From best to worst.
+
+
+@dataclass
+class Formula:
+    kind: Kind
+    header: Header = field(default_factory=Header)
+    written: Expr | None = None
+    resolved: Expr | None = None
+    reason: str | None = None
+
+
+class Formulas:
+    """`facts` are of a module that is made from `original` by copying functions and dropping error arms."""
+
+    def __init__(self, original: Module, facts: Facts) -> None:
+        self.world, self._original = World(facts), original
+        self._copies: dict[str, list[Function]] = {}
+        for function in facts.flows:
+            self._copies.setdefault(function.origin, []).append(function)
+        self._plain: dict[Function, Frame] = {}
+
+    @cached_property
+    def run(self) -> Run:
+        flows = self.world.facts.flows
+        return Run(self.world, {function for function, flow in flows.items() if flow.loops})
+
+    @cached_property
+    def whole_run(self) -> Run:
+        """With frames for the functions that lead to no loop, too."""
+        return Run(self.world, set(self.world.facts.flows), self.run)
+
+    def plain(self, function: Function) -> Frame:
+        if function not in self._plain:
+            self._plain[function] = Frame(self.world, function)
+        return self._plain[function]
+
+    def copies(self, function: str, header: str) -> list[Loop]:
+        """Those of a loop that can run, or else the original."""
+
+        def within(functions: list[Function]) -> list[Loop]:
+            return [loop for each in functions for loop in self.world.flow(each).loops if loop.header.name == header]
+
+        return within(self._copies.get(function, [])) or within([self._original.functions[function]])
+
+    def formula(self, loops: list[Loop]) -> Formula:
+        """What holds for all these copies of one source loop."""
+        each = [self._as_written(loop) for loop in loops]
+        found = max(each, key=lambda formula: KINDS.index(formula.kind))
+        if found.written and len({_shape(formula.written) for formula in each}) > 1:
+            differs = "Its copies, one for each caller, have different counts."
+            found = Formula("unknown", found.header, reason=differs)
+        resolved = self._resolved(loops)
+        if resolved and (not found.reason or resolved[1] or found.kind == "upper_bound"):
+            found.resolved = resolved[0]
+            if found.reason and resolved[1]:  # The callers' values settle what the function alone cannot.
+                found = Formula(_exact_kind(resolved[0]), found.header, resolved[0], resolved[0])
+        return found
+
+    def _as_written(self, loop: Loop) -> Formula:
+        plain = self.plain(loop.header.function)
+        written = Written(plain, loop)
+        trips = written.trips(loop)
+        passes = trips.passes(loop.body)
+        if trips.doubt or (passes is not None and not written.is_named(passes)) or _may_be_constant(passes):
+            deep = plain.trips(loop)
+            other = deep.passes(loop.body)
+            if (
+                other is not None
+                and not deep.doubt
+                and (trips.doubt or other.value is not None or written.is_named(other))
+            ):
+                trips, passes = deep, other
+        header = header_of(written, loop)
+        if passes is None or trips.doubt:
+            assert trips.doubt
+            why = reason(written, loop, trips.doubt)
+            return Formula(
+                "upper_bound" if passes else "unknown", header, passes and written.spelled(passes), reason=why
+            )
+        spelled = written.spelled(passes)
+        return Formula(_exact_kind(spelled), header, spelled)
+
+    def _resolved(self, loops: list[Loop]) -> tuple[Expr, bool] | None:
+        """The count in inputs and outer variables, if every call that can run agrees, and whether it is exact."""
+        found: dict[object, tuple[Expr, bool]] = {}
+        for loop in loops:
+            function = loop.header.function
+            if function in self.run.lost:
+                return None
+            for frame in self.run.frames.get(function, ()):
+                trips = frame.trips(loop)
+                passes = trips.passes(loop.body)
+                if passes is None or not all(each.is_input or each.kind == "counter" for each in unknowns(passes)):
+                    return None
+                while any(each.kind == "counter" for each in unknowns(passes)):
+                    variables = loop_variables(Written(self.plain(function), loop), frame, passes)
+                    if not variables:
+                        return None
+                    passes = substitute(passes, dict(variables.items()))
+                if not all(each.is_input or each.name for each in unknowns(passes)):
+                    return None
+                found[_shape(passes), not trips.doubt] = without_idle_tests(passes), not trips.doubt
+        return next(iter(found.values())) if len(found) == 1 else None
+
+    def total(self, loops: list[Loop]) -> Expr | None:
+        counts = [self.run.count(loop.body) for loop in loops if loop.header.function in self.world.facts.flows]
+        return None if None in counts else without_idle_tests(add(each or ZERO for each in counts))
+
+
+def _exact_kind(expr: Expr) -> Kind:
+    return "symbolic" if expr.value is None else "constant"
+
+
+def _may_be_constant(expr: Expr | None) -> bool:
+    """As in a loop from `i` to `end`, where that is `i + 8`."""
+    return expr is not None and len(expr.symbols) > 1
+
+
+def _shape(expr: Expr | None) -> str:
+    """The same for expressions whose symbols differ only in identity. An input that has no name yet is its number."""
+    if expr is None:
+        return ""
+    return write(
+        substitute(expr, {each: of(Symbol(str(each.key), *each.range)) for each in unknowns(expr) if each.is_input})
+    )

@@ -1,0 +1,121 @@
+"""What all the frames of one program share: its facts, and what has been evaluated so far."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+
+from loopcast.analysis.control import is_failure
+from loopcast.analysis.facts import Facts
+from loopcast.analysis.failures import is_failing_exit
+from loopcast.analysis.flow import Flow, Loop
+from loopcast.analysis.formulas.access import Accesses
+from loopcast.analysis.formulas.unknowns import Integer, Step, Unknown
+from loopcast.analysis.formulas.writers import Writers
+from loopcast.analysis.graphs import reachable
+from loopcast.ir.debug import DebugInfo
+from loopcast.ir.model import Block, Function, Instruction
+from loopcast.symbolic.expression import Expr, Symbol
+from loopcast.symbolic.operations import substitute
+
+MOST_FRAMES = 6000
+DEEPEST = 250  # Steps that wait for one another.
+
+
+class World:
+    def __init__(self, facts: Facts) -> None:
+        self.facts, self.layout = facts, facts.points_to.layout
+        self.debug = DebugInfo(facts.module)
+        self.accesses = Accesses(facts.module, self.debug, self.flow, facts.context.optimised)
+        self.writers = Writers(facts)
+        self.frames = 0
+        self.values: dict[Step, Integer] = {}
+        self.needs: dict[Step, dict[Step, None]] = defaultdict(dict)
+        self.globals: dict[str, Unknown] = {}
+        # A value that a loop carries is a symbol while its next value is worked out, and may then be solved.
+        self.pending: set[Symbol] = set()
+        self.solved: dict[Symbol, Expr] = {}
+        self.carried: dict[Symbol, tuple[Expr, Expr]] = {}  # The first and next value of those that are not.
+        self.waiting: list[Step] = []
+        self._flows = dict(facts.flows)
+        self._between: dict[tuple[Block, Block], set[Block]] = {}
+        self._knots: dict[Function, set[Block]] = {}
+
+    def evaluate(self, step: Step, compute: Callable[[], Integer]) -> Integer:
+        if self.waiting:
+            self.needs[self.waiting[-1]][step] = None
+        if step not in self.values:
+            self.waiting.append(step)
+            self.values[step] = compute()
+            self.waiting.pop()
+        found = self.values[step]
+        if (expr := self.settled(found.expr)) is not found.expr:
+            found = self.values[step] = Integer(expr, found.signed)
+        return found
+
+    def settled(self, expr: Expr) -> Expr:
+        while solved := {each: self.solved[each] for each in expr.symbols if each in self.solved}:
+            expr = substitute(expr, solved)
+        return expr
+
+    def flow(self, function: Function) -> Flow:
+        if function not in self._flows:
+            self._flows[function] = Flow(function)
+        return self._flows[function]
+
+    def between(self, top: Block, block: Block) -> set[Block]:
+        """What may run after `top`, which dominates `block`, and before `block`."""
+        if (top, block) not in self._between:
+            before = self.flow(block.function).predecessors
+            self._between[top, block] = reachable(set(before[block]) - {top}, before.__getitem__, {top})
+        return self._between[top, block]
+
+    def knots(self, function: Function) -> set[Block]:
+        """Blocks on a cycle that is no loop, since it has several ways in."""
+        if function not in self._knots:
+            flow = self.flow(function)
+            entered = {
+                to
+                for block in flow.tangled
+                for to in flow.successors[block]
+                if flow.position[to] <= flow.position[block] and not flow.dominates(to, block)
+            }
+            self._knots[function] = {each for cycle in flow.components if entered.intersection(cycle) for each in cycle}
+        return self._knots[function]
+
+    def arms(self, block: Block) -> list[Block]:
+        """Where a run that does not fail can go on."""
+        after, last = self.flow(block.function).successors[block], block.terminator
+        if last.op == "invoke" and last not in self.leaving.get(block, ()):
+            return after[:1]
+        return [to for to in after if not is_failure(to) and to.instructions[0].op != "unreachable"] or after
+
+    def exits(self, loop: Loop) -> list[tuple[Block, Block]]:
+        return [(block, to) for block, to in self.flow(loop.header.function).exits(loop) if to in self.arms(block)]
+
+    @cached_property
+    def leaving(self) -> dict[Block, list[Instruction]]:
+        """The calls that may not return although the run does not fail."""
+        facts = self.facts
+        catches = any(each.terminator.op == "invoke" for flow in facts.flows.values() for each in flow.order)
+        roles = {"exit", "stop", "jump", *(("throw", "unknown") if catches else ())}
+        calls = [
+            call
+            for call, behaviours in facts.points_to.behaviours.items()
+            if any(each.role in roles or (catches and each.throws) for each in behaviours) and not is_failing_exit(call)
+        ]
+        functions = facts.calls.reaching(call.function for call in calls)
+        if not functions.isdisjoint(facts.points_to.exposed):
+            calls += [call for call in facts.points_to.behaviours if "unknown" in facts.effects.roles(call)]
+            functions = facts.calls.reaching(call.function for call in calls)
+        found: dict[Block, list[Instruction]] = {}
+        for call in dict.fromkeys([*calls, *(call for callee in functions for call in facts.calls.callers[callee])]):
+            found.setdefault(call.block, []).append(call)
+        return found
+
+    @cached_property
+    def reentered(self) -> set[Function]:
+        """Functions that `longjmp` may come back into, anywhere."""
+        facts = self.facts
+        return {call.function for call in facts.points_to.behaviours if "landing" in facts.effects.roles(call)}

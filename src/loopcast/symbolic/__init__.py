@@ -1,0 +1,1 @@
+"""Integer expressions: build, simplify, sum and print."""

@@ -1,0 +1,251 @@
+"""The operations that are no polynomials. Each simplifies as it is built, by what ranges and `facts` prove.
+
+Dividing by zero divides by one, so that a formula has a value even where a guard makes it irrelevant.
+"""
+
+from collections.abc import Callable, Mapping
+from math import ceil, floor, gcd
+
+from loopcast.symbolic.expression import (
+    ONE,
+    TESTS,
+    ZERO,
+    Atom,
+    Expr,
+    Kind,
+    Monomial,
+    Number,
+    Operation,
+    Symbol,
+    add,
+    multiply,
+    of,
+)
+from loopcast.symbolic.proof import Facts, holds
+
+
+def _atom(kind: Kind, args: tuple[Expr, ...], low: Number, high: Number) -> Expr:
+    return of(ceil(low)) if ceil(low) == floor(high) else of(Operation(kind, args, ceil(low), floor(high)))
+
+
+def _ordered(left: Expr, right: Expr) -> tuple[Expr, Expr]:
+    return (left, right) if (left.value is not None, left.key) < (right.value is not None, right.key) else (right, left)
+
+
+def maximum(left: Expr, right: Expr = ZERO, facts: Facts = ()) -> Expr:
+    left, right = _ordered(left, right)
+    if holds(left - right, facts):
+        return left
+    if holds(right - left, facts):
+        return right
+    if right.value is not None and left.offset <= right.value and (args := (left - left.offset).operands("quot")):
+        return maximum(divide(args[0], args[1]) + left.offset, right, facts)  # They differ only below zero.
+    return _atom("max", (left, right), *map(max, left.range, right.range))
+
+
+def minimum(left: Expr, right: Expr, facts: Facts = ()) -> Expr:
+    left, right = _ordered(left, right)
+    if holds(right - left, facts):
+        return left
+    if holds(left - right, facts):
+        return right
+    return _atom("min", (left, right), *map(min, left.range, right.range))
+
+
+def _multiples(expr: Expr, divisor: int) -> tuple[Expr, Expr]:
+    """A quotient and a rest, such that `expr` is quotient * divisor + rest."""
+    whole = Expr({each: factor // divisor for each, factor in expr.terms.items() if each and not factor % divisor})
+    return whole, expr - whole * divisor
+
+
+def _magnitude(expr: Expr) -> Number:
+    return max(-expr.range[0], expr.range[1])
+
+
+def divide(left: Expr, right: Expr, facts: Facts = ()) -> Expr:
+    """Rounds down."""
+    if (divisor := right.value) is None:
+        is_natural = holds(left, facts) and holds(right, facts)
+        return _atom("div", (left, right), 0 if is_natural else -_magnitude(left), _magnitude(left))
+    if divisor <= 0:
+        return divide(-left, -right, facts) if divisor else left
+    whole, rest = _multiples(left, divisor)
+    return whole + _atom("div", (rest, right), rest.range[0] // divisor, rest.range[1] // divisor)
+
+
+def divide_up(left: Expr, right: Expr) -> Expr:
+    """For a positive divisor."""
+    return divide(left + right - 1, right)
+
+
+def modulo(left: Expr, right: Expr, facts: Facts = ()) -> Expr:
+    if (divisor := right.value) is not None:
+        left = _multiples(left, divisor or 1)[1]
+        if left.value is not None:
+            return of(left.value % (divisor or 1))
+    if holds(left, facts) and holds(right - left - 1, facts):
+        return left
+    return _atom("mod", (left, right), min(right.range[0] + 1, 0), max(right.range[1] - 1, 0))
+
+
+def quotient(left: Expr, right: Expr, facts: Facts = ()) -> Expr:
+    """Rounds towards zero, as C and Fortran do."""
+    if right.range[1] < 0:
+        left, right = -left, -right
+    if holds(right, facts):
+        if holds(left, facts) or (right.value and _multiples(left, right.value)[1] == ZERO):
+            return divide(left, right, facts)
+        if holds(-left, facts):
+            return -divide(-left, right, facts)
+    most = _magnitude(left) // (right.value or 1)
+    return _atom("quot", (left, right), -most, most)
+
+
+def _content(expr: Expr) -> int:
+    factors = [factor for monomial, factor in expr.terms.items() if monomial]
+    return gcd(*map(int, factors)) if all(isinstance(each, int) for each in expr.terms.values()) else 1
+
+
+def at_least_zero(expr: Expr, facts: Facts = ()) -> Expr:
+    if holds(expr, facts):
+        return ONE
+    if holds(-expr - 1, facts):
+        return ZERO
+    if expr.range == (-1, 0):
+        return expr + 1
+    return _atom("ge", (divide(expr, of(_content(expr))),), 0, 1)
+
+
+def nonzero(expr: Expr, facts: Facts = ()) -> Expr:
+    if expr.range == (0, 1) or expr == ZERO:
+        return expr
+    if holds(expr - 1, facts) or holds(-expr - 1, facts):
+        return ONE
+    if expr.range == (-1, 0):
+        return -expr
+    return _atom("ne", (expr if expr.key[-1][1] > 0 else -expr,), 0, 1)
+
+
+def negation(test: Expr) -> Expr:
+    """Of an expression that is 0 or 1."""
+    if args := test.operands("ge"):
+        return _atom("ge", (-args[0] - 1,), 0, 1)
+    if args := test.operands("eq", "ne"):
+        return _atom("ne" if test.operands("eq") else "eq", args, 0, 1)
+    return ONE - test
+
+
+def choose(test: Expr, yes: Expr, no: Expr) -> Expr:
+    for arg in test.operands("ge"):
+        if yes - no in (arg, arg + 1):
+            return maximum(yes, no)
+        if no - yes in (arg, arg + 1):
+            return minimum(yes, no)
+    return no + test * (yes - no) if yes != ZERO else no * negation(test)
+
+
+def limits(bits: int, signed: bool) -> tuple[int, int]:
+    return (-(1 << bits - 1), (1 << bits - 1) - 1) if signed else (0, (1 << bits) - 1)
+
+
+def wrap(expr: Expr, bits: int, signed: bool, facts: Facts = ()) -> Expr:
+    """The number that a register of so many bits holds."""
+    low, high = limits(bits, signed)
+    if expr.value is not None:
+        return of((expr.value - low) % (1 << bits) + low)
+
+    def fits(each: Expr) -> bool:
+        return (low <= each.range[0] or holds(each - low, facts)) and (
+            each.range[1] <= high or holds(of(high) - each, facts)
+        )
+
+    def unwrapped(atom: Atom) -> Expr:
+        args = of(atom).operands("signed", "unsigned")
+        return args[0] if args and args[1].offset >= bits else of(atom)
+
+    if fits(expr):
+        return expr
+    plain = _mapped(expr, unwrapped)
+    plain += wrap(of(int(plain.offset)), bits, True) - plain.offset
+    if plain.value is not None:
+        return wrap(plain, bits, signed)
+    return plain if fits(plain) else _atom("signed" if signed else "unsigned", (plain, of(bits)), low, high)
+
+
+def bit_length(expr: Expr) -> Expr:
+    """Of a natural number."""
+    return _atom("length", (expr,), *(max(int(end), 0).bit_length() for end in expr.range))
+
+
+def power_of_two(expr: Expr) -> Expr:
+    """For an exponent from 0 to 64."""
+    return _atom("power", (expr,), *(1 << min(max(int(end), 0), 64) for end in expr.range))
+
+
+def rebuild(kind: Kind, args: list[Expr], facts: Facts = ()) -> Expr:
+    match kind:
+        case "signed" | "unsigned":
+            return wrap(args[0], int(args[1].offset), kind == "signed", facts)
+        case "ge":
+            return at_least_zero(args[0], facts)
+        case "ne":
+            return nonzero(args[0], facts)
+        case "eq":
+            return negation(nonzero(args[0], facts))
+        case "length":
+            return bit_length(args[0])
+        case "power":
+            return power_of_two(args[0])
+    binary = {"max": maximum, "min": minimum, "div": divide, "mod": modulo, "quot": quotient}
+    return binary[kind](args[0], args[1], facts)
+
+
+def _mapped(expr: Expr, image: Callable[[Atom], Expr]) -> Expr:
+    images = {atom: image(atom) for atom in expr.atoms()}
+    if all(each.atom == atom for atom, each in images.items()):
+        return expr
+    return add(multiply(images[atom] for atom in monomial) * factor for monomial, factor in expr.terms.items())
+
+
+def substitute(expr: Expr, values: Mapping[Symbol, Expr] | Mapping[Atom, Expr], facts: Facts = ()) -> Expr:
+    """Replaces atoms at any depth. With `facts`, it also simplifies by them what it does not replace."""
+    images: dict[Atom, Expr] = dict(values.items())
+
+    def image(atom: Atom) -> Expr:
+        if atom not in images:
+            images[atom] = of(atom)
+            if isinstance(atom, Operation):
+                args = [_mapped(arg, image) for arg in atom.args]
+                if facts or any(new is not old for new, old in zip(args, atom.args, strict=True)):
+                    images[atom] = rebuild(atom.kind, args, facts)
+        return images[atom]
+
+    return _mapped(expr, image)
+
+
+def _implied(atom: Atom) -> list[Expr]:
+    """What is known where the atom is not zero."""
+    own = of(atom)
+    if args := own.operands("ge"):
+        return [args[0]]
+    if atom.range[0] < 0 or own.operands(*TESTS):
+        return []
+    return [own - 1] + [args[0] - 1 for args in [own.operands("max")] if args and args[1] == ZERO]
+
+
+def without_idle_tests(expr: Expr) -> Expr:
+    """Settles each test that the other factors of its term decide: [n > 0] * max(n, 0) is max(n, 0)."""
+
+    def term(monomial: Monomial, factor: Number) -> Expr:
+        kept = list(monomial)
+        for test in monomial:
+            if isinstance(test, Operation) and test.kind in TESTS:
+                facts = [fact for other in kept if other is not test for fact in _implied(other)]
+                outcome = rebuild(test.kind, list(test.args), facts)
+                if outcome == ZERO:
+                    return ZERO
+                if outcome == ONE:
+                    kept.remove(test)
+        return Expr({tuple(kept): factor})
+
+    return add(term(monomial, factor) for monomial, factor in expr.terms.items())
