@@ -16,7 +16,7 @@ Number = int | Fraction
 Range = tuple[Number, Number]
 # ge, eq and ne compare their argument with 0, and are 1 or 0. div rounds down, and quot towards zero.
 Kind = Literal["max", "min", "div", "mod", "quot", "ge", "eq", "ne", "signed", "unsigned", "length", "power"]
-TESTS = ("ge", "eq", "ne")
+TESTS: tuple[Kind, ...] = ("ge", "eq", "ne")
 _serials = count()
 
 
@@ -138,7 +138,11 @@ class Expr:
         """Slope and intercept, where `atom` occurs in neither."""
         powers = self.powers(atom)
         parts = powers.pop(1, ZERO), powers.pop(0, ZERO)
-        return None if powers or any(atom in part.symbols or atom in part.operations() for part in parts) else parts
+        return (
+            None
+            if powers or any(atom in part.symbols or atom in set[Atom](part.operations()) for part in parts)
+            else parts
+        )
 
     def __hash__(self) -> int:
         return hash(frozenset(self.terms.items()))

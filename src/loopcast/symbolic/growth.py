@@ -37,7 +37,7 @@ def _smooth(expr: Expr) -> Expr:
 
 def _sign(expr: Expr) -> int:
     """0 where that depends on which symbol is the larger."""
-    terms = {(): expr.offset} if abs(expr.offset) >= _BEYOND else _leading(expr).terms
+    terms = {(): expr.offset} if max(expr.offset, -expr.offset) >= _BEYOND else _leading(expr).terms
     signs = {1 if factor > 0 else -1 for factor in terms.values()}
     return signs.pop() if len(signs) == 1 and not any(_is_test(atom) for each in terms for atom in each) else 0
 

@@ -5,6 +5,7 @@ Dividing by zero divides by one, so that a formula has a value even where a guar
 
 from collections.abc import Callable, Mapping
 from math import ceil, floor, gcd
+from typing import TypeVar
 
 from loopcast.symbolic.expression import (
     ONE,
@@ -16,12 +17,13 @@ from loopcast.symbolic.expression import (
     Monomial,
     Number,
     Operation,
-    Symbol,
     add,
     multiply,
     of,
 )
 from loopcast.symbolic.proof import Facts, holds
+
+A = TypeVar("A", bound=Atom)
 
 
 def _atom(kind: Kind, args: tuple[Expr, ...], low: Number, high: Number) -> Expr:
@@ -207,7 +209,7 @@ def _mapped(expr: Expr, image: Callable[[Atom], Expr]) -> Expr:
     return add(multiply(images[atom] for atom in monomial) * factor for monomial, factor in expr.terms.items())
 
 
-def substitute(expr: Expr, values: Mapping[Symbol, Expr] | Mapping[Atom, Expr], facts: Facts = ()) -> Expr:
+def substitute(expr: Expr, values: Mapping[A, Expr], facts: Facts = ()) -> Expr:
     """Replaces atoms at any depth. With `facts`, it also simplifies by them what it does not replace."""
     images: dict[Atom, Expr] = dict(values.items())
 

@@ -9,8 +9,8 @@ from functools import cache
 from math import comb
 
 from loopcast.symbolic.expression import ONE, ZERO, Expr, Operation, Symbol, add, multiply, of
-from loopcast.symbolic.operations import at_least_zero, divide, divide_up, maximum, minimum, substitute
-from loopcast.symbolic.proof import Facts
+from loopcast.symbolic.operations import at_least_zero, divide, divide_up, maximum, minimum, modulo, substitute
+from loopcast.symbolic.proof import Facts, holds
 
 _MOST_PIECES, _MOST_CLASSES, _LARGEST = 60, 8, 1200
 
@@ -78,6 +78,8 @@ class _Sum:
             case "quot" if last.value:
                 sides = divide(maximum(first), last) - divide(maximum(-first), last)
                 return self.over(substitute(term, {inner: sides}), start, end)
+            case "mod" if (found := self._periodic(term, inner, start, end)) is not None:
+                return found
             case "div" | "mod" if last.value and 0 < last.value <= _MOST_CLASSES:
                 return add(
                     self.over(
@@ -88,6 +90,18 @@ class _Sum:
                     for rest in range(last.value)
                 )
         raise _NoClosedForm
+
+    def _periodic(self, term: Expr, rest: Operation, start: Expr, end: Expr) -> Expr | None:
+        """For what happens every so many steps, however many those are."""
+        line, period = rest.args[0].linear(self._counter), rest.args[1]
+        tests = [each for each in term.operations() if each.kind in ("eq", "ne") and each.args[0] == of(rest)]
+        if not tests or not line or line[0] != ONE or self._counter in period.symbols or not holds(period - 1):
+            return None
+        on, off = (substitute(term, {tests[0]: of(int(hit == (tests[0].kind == "eq")))}) for hit in (True, False))
+        first = modulo(-line[1], period)
+        extra = substitute(on - off, {self._counter: of(self._counter) * period + first})
+        steps = (maximum(divide_up(each - first, period)) for each in (start, end))
+        return self.over(off, start, end) + self.over(extra, *steps)
 
     def _cut(self, term: Expr, atom: Operation, test: Expr, sides: tuple[Expr, Expr], start: Expr, end: Expr) -> Expr:
         """`atom` is the first of `sides` where `test` is negative, and else the second."""

@@ -76,7 +76,7 @@ class Table:
 
     def rows(self, notation: Notation) -> list[LoopRow]:
         def text(expr: Expr | None, notation: Notation = "text") -> str | None:
-            return expr and write(expr, notation)
+            return write(expr, notation) if expr else None
 
         return [
             replace(

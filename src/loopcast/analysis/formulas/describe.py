@@ -57,7 +57,7 @@ def _comparison(literal: Written, test: Instruction, leaves: bool) -> str | None
 def _shown(written: Written, expr: Expr, at: Instruction) -> str:
     """Pointers count in elements, as they do in the source."""
     spelled = written.spelled(expr)
-    sizes = [abs(factor) for monomial, factor in spelled.terms.items() if monomial]
+    sizes = [abs(int(factor)) for monomial, factor in spelled.terms.items() if monomial]
     return write(divide(spelled, of(min(sizes))) if sizes and at.types[:1] == ["ptr"] else spelled)
 
 

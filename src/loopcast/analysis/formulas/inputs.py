@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from loopcast.analysis.formulas.access import readable
+from loopcast.analysis.formulas.frames import Frame
 from loopcast.analysis.formulas.spelling import Written, cell_name
 from loopcast.analysis.formulas.unknowns import Source, Step, Unknown, object_of
 from loopcast.analysis.formulas.world import World
 from loopcast.ir.model import Block, Instruction, Parameter
+from loopcast.ir.types import bits
 
 _RESERVED = {"min", "max", "int", *keyword.kwlist}
 _FORTRAN_CALLS = {
@@ -110,10 +112,16 @@ def origin(unknown: Unknown) -> str:
     return f"computed at {where(world, at)}" + (f" from {listed}" if listed else "")
 
 
+def _is_only(frame: Frame) -> bool:
+    """Whether no other chain of calls leads to the frame's function."""
+    callers = frame.world.facts.calls.callers[frame.function]
+    return len(callers) <= 1 and (not frame.caller or _is_only(frame.caller[0]))
+
+
 def probe(unknown: Unknown) -> Probe | None:
     frame, at, _ = unknown.step
     holder = unknown.holders[0]
-    if at is None or holder.at is None or len(frame.world.facts.calls.callers[frame.function]) > 1:
+    if at is None or holder.at is None or bits(unknown.type) > 64 or not _is_only(frame):
         return None
     block = at if isinstance(at, Block) else at.block if isinstance(at, Instruction) else frame.function.entry
     value, offset, after = at.name, None, at.name if isinstance(at, Instruction) else ""

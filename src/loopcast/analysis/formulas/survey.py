@@ -117,7 +117,7 @@ class Formulas:
                     variables = loop_variables(Written(self.plain(function), loop), frame, passes)
                     if not variables:
                         return None
-                    passes = substitute(passes, dict(variables.items()))
+                    passes = substitute(passes, variables)
                 if not all(each.is_input or each.name for each in unknowns(passes)):
                     return None
                 found[_shape(passes), not trips.doubt] = without_idle_tests(passes), not trips.doubt

@@ -1,0 +1,65 @@
+"""Has a minicore report the values of the formulas' inputs, each in two words: whether it was reached, and its value.
+
+%n = call i32 @atoi(ptr %text)        =>    and then    store 1, output[0]
+                                                        store (sext %n), output[1]
+"""
+
+from collections.abc import Sequence
+
+from loopcast.analysis.formulas.inputs import Probe
+from loopcast.ir.model import Module
+from loopcast.transform.edit import at_start, code, declare
+
+MOST_PROBES = 256
+WORDS = 2 * MOST_PROBES
+
+
+def add_probes(module: Module, probes: Sequence[Probe | None]) -> None:
+    """Only where the slice has kept the input: anything else in a minicore may be wrong."""
+    if "@loopcast_output" not in module.globals:
+        declare(module, "@loopcast_output = external global ptr")
+    for index, probe in enumerate(probes[:MOST_PROBES]):
+        if not probe or not _has(module, *probe.witness) or not _has(module, probe.function, probe.value):
+            continue
+        block = module.functions[probe.function].blocks.get(probe.block)
+        after = next((each for each in block.instructions if each.name == probe.after), None) if block else None
+        lines = code(*_report(probe, index))
+        if block and (not probe.after or (after and after.op == "phi")):
+            at_start(block, lines)
+        elif block and after and after is not block.terminator:
+            block.insert(block.instructions.index(after) + 1, lines)
+
+
+def _has(module: Module, function: str, value: str) -> bool:
+    found = module.functions[function]
+    names = [*(each.name for each in found.parameters), *(each.name for each in found.instructions())]
+    return value[0] == "@" or value in names
+
+
+def _report(probe: Probe, index: int) -> list[str]:
+    name, value, lines = f"%loopcast.probe{index}", probe.value, []
+    if probe.offset is not None:
+        lines = [
+            f"{name}.at = getelementptr i8, ptr {value}, i64 {probe.offset}",
+            f"{name} = load {probe.type}, ptr {name}.at",
+        ]
+        value = name
+    cast = "bitcast" if probe.type == "i64" else "sext" if probe.signed else "zext"
+    return [
+        *lines,
+        f"{name}.wide = {cast} {probe.type} {value} to i64",
+        f"{name}.all = load ptr, ptr @loopcast_output",
+        f"{name}.seen = getelementptr i64, ptr {name}.all, i64 {2 * index}",
+        f"{name}.word = getelementptr i64, ptr {name}.seen, i64 1",
+        f"store i64 1, ptr {name}.seen",
+        f"store i64 {name}.wide, ptr {name}.word",
+    ]
+
+
+def probed_values(probes: Sequence[Probe | None], output: Sequence[int]) -> list[int | None]:
+    def value(probe: Probe | None, words: Sequence[int]) -> int | None:
+        if not probe or not words or not words[0]:
+            return None
+        return words[1] - (1 << 64) * (probe.signed and words[1] >> 63)
+
+    return [value(probe, output[2 * index : 2 * index + 2]) for index, probe in enumerate(probes)]
