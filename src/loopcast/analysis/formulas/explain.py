@@ -1,0 +1,119 @@
+"""What a trip count was worked out from: the steps that evaluating it took, without those that only pass a value on."""
+
+from dataclasses import dataclass, field
+
+from loopcast.analysis.flow import Loop
+from loopcast.analysis.formulas.frames import Frame
+from loopcast.analysis.formulas.spelling import Written, cell_name
+from loopcast.analysis.formulas.survey import Formulas
+from loopcast.analysis.formulas.unknowns import Step, Unknown, unknowns
+from loopcast.analysis.graphs import reachable
+from loopcast.ir.instructions import CASTS
+from loopcast.ir.model import CALLS, Block, Instruction, Parameter
+from loopcast.symbolic.expression import Expr, Symbol, of
+from loopcast.symbolic.notation import write
+from loopcast.symbolic.operations import substitute, without_idle_tests
+
+_OPERATIONS = {
+    "add": "+", "sub": "-", "mul": "*", "sdiv": "/", "udiv": "/", "srem": "%", "urem": "%", "shl": "<<", "ashr": ">>",
+    "lshr": ">>", "icmp": "test", "fcmp": "test", "phi": "paths meet", "getelementptr": "address",
+}  # fmt: skip
+
+
+@dataclass
+class Part:
+    step: Step
+    label: str
+    value: Expr | None
+    needs: list[Step] = field(default_factory=list)
+
+    @property
+    def is_resolved(self) -> bool:
+        known = ("counter", "object")
+        return self.value is not None and all(each.is_input or each.kind in known for each in unknowns(self.value))
+
+
+class Explanation:
+    """The first of `parts` is the count itself."""
+
+    def __init__(self, formulas: Formulas, frame: Frame, loop: Loop) -> None:
+        self._formulas, self._world = formulas, formulas.world
+        trips, root = frame.trips(loop), Step(frame, loop.header)
+        count = trips.passes(loop.body)
+        self._symbols = {*(count.symbols if count else ()), trips.doubt and trips.doubt.value}
+        self.parts = [Part(root, "upper bound" if count and trips.doubt else "trip count", count)]
+        seen = {root}
+        for part in self.parts:
+            part.needs = [each for each in self._needs(part.step) if each != part.step]
+            for step in part.needs:
+                if step not in seen:
+                    seen.add(step)
+                    self.parts.append(Part(step, self._label(step), self._value(step)))
+
+    def _value(self, step: Step) -> Expr:
+        return self._world.settled(self._world.values[step].expr)
+
+    def _direct(self, step: Step) -> list[Step]:
+        """An input is where the story ends. Addresses are left out, unless the count is made of them."""
+        own = self._value(step).atom if step in self._world.values else None
+        if isinstance(own, Unknown) and own.is_input and own.step == step:
+            return []
+        found = []
+        for each in self._world.needs.get(step, ()):
+            type_ = each.cell[1] if each.cell else getattr(each.at, "type", "")
+            symbols = {symbol for symbol in unknowns(self._value(each)) if symbol.kind != "object"}
+            if type_ != "ptr" or not symbols.isdisjoint(self._symbols):
+                found.append(each)
+        return found
+
+    def _needs(self, step: Step) -> list[Step]:
+        found = reachable(self._direct(step), lambda each: self._direct(each) if self._passes_on(each) else ())
+        order = {each: index for index, each in enumerate(self._world.values)}
+        return sorted((each for each in found if not self._passes_on(each)), key=order.__getitem__)
+
+    def _passes_on(self, step: Step) -> bool:
+        needs = self._direct(step)
+        same = [each for each in needs if self._value(each) == self._value(step)]
+        if step.cell:
+            is_store = isinstance(step.at, Instruction) and step.at.op == "store"
+            return any(each.cell for each in same) or (bool(same) and not is_store)
+        return (
+            isinstance(step.at, Instruction)
+            and step.at.op in (*CASTS, "phi", "extractvalue")
+            and len(needs) == len(same) == 1
+        )
+
+    def _written(self, step: Step) -> Written:
+        return Written(self._formulas.plain(step.frame.function), None, literal=True)
+
+    def _label(self, step: Step) -> str:
+        at, written = step.at, self._written(step)
+        if step.cell:
+            if isinstance(at, Instruction) and at.op == "store":
+                target = self._world.accesses.scalar(at.function, at.args[1], 0, written.operand)
+                return f"store to {target.text}" if target else "store"
+            called = written.access(at) if isinstance(at, Instruction) and at.op in CALLS else None
+            return (
+                "paths meet"
+                if isinstance(at, Block)
+                else "on entry"
+                if not at
+                else f"written by {called.text.partition('(')[0] if called else 'a call'}"
+            )
+        name = written.access(at)
+        if isinstance(at, Parameter):
+            return f"parameter {name.text if name else at.name}"
+        assert isinstance(at, Instruction)
+        return ("load " * (at.op == "load") + name.text) if name else _OPERATIONS.get(at.op, at.op)
+
+    def text(self, expr: Expr) -> str:
+        """Once the inputs have their names."""
+        images: dict[Unknown, Expr] = {}
+        for each in unknowns(expr):
+            written = self._written(each.holders[0] if each.holders else each.step)
+            access = None if each.is_input else written.name(each) or cell_name(each)
+            name = access.text if access else "rounds" if each.kind == "counter" else each.name or "?"
+            while any(name == symbol.name for image in images.values() for symbol in image.symbols):
+                name += "'"
+            images[each] = of(Symbol(name, *each.range))
+        return write(without_idle_tests(substitute(expr, images)))

@@ -1,0 +1,165 @@
+"""The views for finding out why an answer is what it is."""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from loopcast.cli.options import (
+    PATH,
+    Command,
+    build_options,
+    controls_of,
+    program_of,
+    result_options,
+    settings_of,
+    shrink_options,
+    together,
+)
+from loopcast.cli.output import console
+from loopcast.errors import InputError
+
+if TYPE_CHECKING:
+    from loopcast.api import Settings
+    from loopcast.results.inspection import CallTree, Environment, Globals, Graph, LibraryCalls
+
+_FORMS = {".dot": "dot", ".gv": "dot", ".svg": "svg", ".json": "json"}
+_EARLIER_OUTPUT = rb'\s*({\s*"format"|digraph (deps|cfg) |<\?xml.*<title>(deps|cfg)</title>)'
+_OTHER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "XDG_CACHE_HOME", "TMPDIR")
+
+
+class _Output:
+    """Takes its options out of a command's, and refuses a bad `-o` before any work is done."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        from loopcast.results.files import require_replaceable
+
+        self._file: Path | None = options.pop("output")
+        is_graph, form = "form" in options, options.pop("form", None)
+        by_name = _FORMS.get(self._file.suffix.lower(), "dot") if self._file else "dot"
+        self._is_json = options.pop("as_json")
+        self._form = "json" if self._is_json else form or (by_name if is_graph else "json" if self._file else "text")
+        if self._file and self._form == "text":
+            raise InputError("--format text is for the terminal. Leave out -o, or choose dot or svg.")
+        if self._file:
+            require_replaceable(
+                self._file, "a view", lambda file: bool(re.match(_EARLIER_OUTPUT, file.read(4096), re.S))
+            )
+
+    def write(self, view: "CallTree | LibraryCalls | Globals | Graph | Environment", settings: "Settings") -> None:
+        from loopcast.api import inspect
+        from loopcast.results import files, inspection, schema
+        from loopcast.views.inspection import show
+
+        if self._form == "text":
+            show(view, console())
+            return
+        content = schema.to_json(view)
+        if isinstance(view, inspection.Graph) and self._form != "json":
+            content = (inspect.dot(view) if self._form == "dot" else inspect.svg(view, settings=settings)).encode()
+        if self._file:
+            files.replace_file(self._file, content)
+        if self._is_json or not self._file:
+            sys.stdout.buffer.write(content)
+
+
+def _graph_options(*forms: str) -> Callable[[Command], Command]:
+    return together(
+        click.option("--format", "form", type=click.Choice(forms), help="Else as the name after -o says, or dot."),
+        click.option("--json", "as_json", is_flag=True, help="Print the graph as JSON."),
+        click.option("-o", "output", type=PATH, metavar="FILE", help="Save the graph."),
+    )
+
+
+def _subject(options: dict[str, Any], what: str) -> str:
+    """Takes out the word that is no file. It may come before the program or after it."""
+    words: tuple[Path, ...] = options["files"]
+    missing = [each for each in words if not each.is_file() and not (each / "compile_commands.json").is_file()]
+    found = next((each for each in missing if not re.search(r"\.(c|cc|cpp|cxx|f\d*|bc|ll)$", each.name, re.I)), None)
+    if not found or len(words) < 2:
+        raise InputError(f"Give {what}, and the program's files.")
+    options["files"] = tuple(each for each in words if each is not found)
+    return str(found)
+
+
+def _view(name: str, options: dict[str, Any], *arguments: object) -> None:
+    from loopcast.api import inspect
+
+    output, (build, _) = _Output(options), program_of(options)
+    with settings_of(options) as settings:
+        view = getattr(inspect, name)(build, *arguments, settings=settings, **options)
+    output.write(view, settings)
+
+
+@click.group()
+def inspect() -> None:
+    """Find out why an answer is what it is. Runs nothing."""
+
+
+@inspect.command()
+@build_options
+@click.option("--root", default="main", show_default=True, metavar="FUNCTION", help="Where the tree begins.")
+@result_options
+def callgraph(**options: Any) -> None:
+    """The program's own functions, as a tree of calls."""
+    _view("callgraph", options)
+
+
+@inspect.command()
+@build_options
+@shrink_options
+@result_options
+def calls(**options: Any) -> None:
+    """Each function's library calls, and which the minicore keeps."""
+    options["controls"] = controls_of(options)
+    _view("calls", options)
+
+
+@inspect.command("globals")
+@build_options
+@result_options
+def globals_(**options: Any) -> None:
+    """Where each global is written, and what it resolves to."""
+    _view("globals", options)
+
+
+@inspect.command(options_metavar="FILE:LINE [OPTIONS]")
+@build_options
+@_graph_options("dot", "svg", "text")
+def deps(**options: Any) -> None:
+    """What the trip count of the loop at FILE:LINE depends on."""
+    _view("deps", options, _subject(options, "a loop as FILE:LINE"))
+
+
+@inspect.command(options_metavar="FUNCTION [OPTIONS]")
+@build_options
+@click.option("--result", type=PATH, metavar="FILE", help="Colour the blocks by the counts of this saved result.")
+@_graph_options("dot", "svg")
+def cfg(result: Path | None, **options: Any) -> None:
+    """The blocks and loops of FUNCTION."""
+    from loopcast import api
+
+    _view("cfg", options, _subject(options, "a function's name"), api.load(result) if result else None)
+
+
+@inspect.command()
+@click.option("--cc", metavar="PATH", help="Another clang than the one that came with loopcast.")
+@click.option("--fc", metavar="PATH", help="Another flang than the one on PATH.")
+@click.option("--cache-dir", "cache", type=PATH, envvar="LOOPCAST_CACHE_DIR", hidden=True)
+@result_options
+@click.pass_context
+def env(ctx: click.Context, /, **options: Any) -> None:
+    """The variables and tools in effect, and what to install."""
+    from loopcast.api import inspect
+
+    output, root = _Output(options), ctx.find_root().command
+    commands = root.commands.values() if isinstance(root, click.Group) else ()
+    names = {each.envvar for command in commands for each in command.params if isinstance(each.envvar, str)}
+    variables = {name: os.environ.get(name) for name in (*sorted(names), *_OTHER_VARIABLES)}
+    with settings_of(options) as settings:
+        view = inspect.env(variables, settings=settings, **options)
+    output.write(view, settings)

@@ -1,0 +1,1 @@
+"""`inspect`: views for finding out why an answer is what it is."""
