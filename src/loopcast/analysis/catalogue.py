@@ -1,6 +1,7 @@
 """The program's blocks and loops under the names that results use."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loopcast.analysis.flow import Flow, Loop
@@ -61,11 +62,18 @@ def source_symbol(debug: DebugInfo, function: Function, place: Place | None) -> 
     return found[1] if (found := re.fullmatch(r"_Q\w*P([a-z_0-9]+)", symbol)) else symbol
 
 
+def _in_source_order(debug: DebugInfo, loops: list[Loop]) -> Iterator[Loop]:
+    """Each is followed by those within it."""
+    for loop in sorted(loops, key=lambda loop: place.line if (place := loop_place(debug, loop)) else 0):
+        yield loop
+        yield from _in_source_order(debug, loop.children)
+
+
 def catalogue(module: Module) -> Catalogue:
     debug, layout = DebugInfo(module), Layout(module.structs)
     loops = []
     for function in module.defined():
-        for loop in Flow(function).loops:
+        for loop in _in_source_order(debug, [each for each in Flow(function).loops if not each.parent]):
             place, entrances = loop_place(debug, loop), tuple(block.name for block in loop.entrances)
             depth, symbol = len(list(loop.nest())), source_symbol(debug, function, place)
             copy = debug.fields(loop.latches[0].terminator.location).get("inlinedAt", "")

@@ -97,6 +97,9 @@ class DebugInfo:
             if (found := _RECORD.match(record))
         ]
 
+    def is_string(self, type_: str) -> bool:
+        return "!DIStringType(" in self._metadata.get(type_, "")
+
     def elements(self, type_: str) -> list[dict[str, str]]:
         """The members of a struct, or the dimensions of an array."""
         listed = self._metadata.get(self.fields(type_).get("elements", ""), "")
@@ -106,7 +109,14 @@ class DebugInfo:
         """The type behind aliases and qualifiers."""
         while self.fields(type_).get("tag") in _ALIASES:
             type_ = self.fields(type_).get("baseType", "")
-        return type_
+        fields = self.fields(type_)
+        return self._classes.get(fields.get("identifier", ""), type_) if "FwdDecl" in fields.get("flags", "") else type_
+
+    @cached_property
+    def _classes(self) -> dict[str, str]:
+        """clang describes a class in only one of the files that use it."""
+        whole = (node for node, text in self._metadata.items() if "identifier: " in text and "FwdDecl" not in text)
+        return {self.fields(node).get("identifier", ""): node for node in whole}
 
     def size(self, node: str) -> int:
         """In bytes. Huge where it is not a constant."""

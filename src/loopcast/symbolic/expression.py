@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from functools import cached_property
 from itertools import count
 from typing import Any, Literal
 
@@ -58,39 +57,55 @@ def _product(left: Monomial, right: Monomial) -> Monomial:
 
 
 class Expr:
+    """Millions are made and few are asked anything, so each works out its properties only then."""
+
+    __slots__ = ("_key", "_range", "_size", "_symbols", "terms")
+
     def __init__(self, terms: dict[Monomial, Number]) -> None:
-        self.terms = {
-            monomial: factor.numerator if factor.denominator == 1 else factor
+        self.terms: dict[Monomial, Number] = {
+            monomial: factor if type(factor) is int or factor.denominator != 1 else factor.numerator
             for monomial, factor in terms.items()
             if factor
         }
+        self._key: tuple[Any, ...] | None = None
+        self._range: Range | None = None
+        self._size: int | None = None
+        self._symbols: frozenset[Symbol] | None = None
 
-    @cached_property
+    @property
     def key(self) -> tuple[Any, ...]:
-        return tuple(sorted((tuple(atom.key for atom in monomial), factor) for monomial, factor in self.terms.items()))
+        if self._key is None:
+            self._key = tuple(sorted((tuple(atom.key for atom in each), factor) for each, factor in self.terms.items()))
+        return self._key
 
-    @cached_property
+    @property
     def symbols(self) -> frozenset[Symbol]:
-        return frozenset().union(*(atom.symbols for monomial in self.terms for atom in monomial))
+        if self._symbols is None:
+            self._symbols = frozenset().union(*[atom.symbols for monomial in self.terms for atom in monomial])
+        return self._symbols
 
-    @cached_property
+    @property
     def range(self) -> Range:
-        low: Number = 0
-        high: Number = 0
-        for monomial, factor in self.terms.items():
-            least = most = factor
-            for atom in monomial:
-                corners = [end * other for end in (least, most) for other in atom.range]
-                least, most = min(corners), max(corners)
-            low, high = low + least, high + most
-        return low, high
+        if self._range is None:
+            low: Number = 0
+            high: Number = 0
+            for monomial, factor in self.terms.items():
+                least = most = factor
+                for atom in monomial:
+                    first, last = atom.range
+                    corners = least * first, least * last, most * first, most * last
+                    least, most = min(corners), max(corners)
+                low, high = low + least, high + most
+            self._range = low, high
+        return self._range
 
-    @cached_property
+    @property
     def size(self) -> int:
         """About how many names and numbers it takes to write."""
-        return len(self.terms) + sum(
-            arg.size for each in self.terms for atom in each if isinstance(atom, Operation) for arg in atom.args
-        )
+        if self._size is None:
+            inner = [atom for each in self.terms for atom in each if isinstance(atom, Operation)]
+            self._size = len(self.terms) + sum([arg.size for atom in inner for arg in atom.args])
+        return self._size
 
     @property
     def offset(self) -> Number:
@@ -151,13 +166,19 @@ class Expr:
         return isinstance(other, Expr) and self.terms == other.terms
 
     def __add__(self, other: Expr | Number) -> Expr:
-        return add((self, of(other)))
+        return self._plus(other, 1)
+
+    def _plus(self, other: Expr | Number, sign: int) -> Expr:
+        terms = self.terms.copy()
+        for monomial, factor in other.terms.items() if isinstance(other, Expr) else [((), other)]:
+            terms[monomial] = terms.get(monomial, 0) + sign * factor
+        return Expr(terms)
 
     def __neg__(self) -> Expr:
         return self * -1
 
     def __sub__(self, other: Expr | Number) -> Expr:
-        return self + -other
+        return self._plus(other, -1)
 
     def __mul__(self, other: Expr | Number) -> Expr:
         if not isinstance(other, Expr):

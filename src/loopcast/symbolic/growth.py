@@ -9,11 +9,11 @@ _BEYOND = 1 << 30  # A constant this large is some type's limit, which even larg
 
 
 def leading_terms(expr: Expr) -> Expr:
-    """A test that all terms share is the condition for the program to do anything, and is left out."""
-    shared = [atom for atom in expr.atoms() if _is_test(atom) and all(atom in each for each in expr.terms)]
-    return _leading(
-        add(Expr({tuple(a for a in each if a not in shared): factor}) for each, factor in expr.terms.items())
-    )
+    """A test that all its growing terms share is the condition for the program to do anything, and is left out."""
+    growing = [each for each in expr.terms if not all(map(_is_test, each))]
+    shared = [atom for atom in expr.atoms() if _is_test(atom) and all(atom in each for each in growing)]
+    terms = (Expr({tuple(atom for atom in each if atom not in shared): expr.terms[each]}) for each in growing)
+    return _leading(add(terms) if growing else expr)
 
 
 def _is_test(atom: Atom) -> bool:
@@ -57,8 +57,8 @@ def _limit(atom: Atom) -> Expr:
             return ZERO
         case "signed" | "unsigned" if _sign(first) > 0:
             return _smooth(first)
-        case "ge" if sign := _sign(first):
-            return ONE if sign > 0 else ZERO
+        case "ge" if _sign(first) > 0:
+            return ONE
         case "eq" | "ne" if _sign(first):
             return ONE if atom.kind == "ne" else ZERO
     return of(Operation(atom.kind, tuple(map(_leading, atom.args)) if not _is_test(atom) else atom.args, *atom.range))

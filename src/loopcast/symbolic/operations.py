@@ -4,6 +4,7 @@ Dividing by zero divides by one, so that a formula has a value even where a guar
 """
 
 from collections.abc import Callable, Mapping
+from functools import cache
 from math import ceil, floor, gcd
 from typing import TypeVar
 
@@ -40,6 +41,12 @@ def maximum(left: Expr, right: Expr = ZERO, facts: Facts = ()) -> Expr:
         return left
     if holds(right - left, facts):
         return right
+    if (
+        right.value is not None
+        and (args := (left - left.offset).operands("max"))
+        and holds(right - args[1] - left.offset)
+    ):
+        return maximum(args[0] + left.offset, right, facts)
     if right.value is not None and left.offset <= right.value and (args := (left - left.offset).operands("quot")):
         return maximum(divide(args[0], args[1]) + left.offset, right, facts)  # They differ only below zero.
     return _atom("max", (left, right), *map(max, left.range, right.range))
@@ -225,6 +232,15 @@ def substitute(expr: Expr, values: Mapping[A, Expr], facts: Facts = ()) -> Expr:
     return _mapped(expr, image)
 
 
+def guarded(expr: Expr, guard: Expr) -> Expr:
+    """The product. A loop that tests last, behind a test for its first iteration, comes out as one that tests first."""
+    for test in guard.atoms() if len(guard.terms) == 1 else ():
+        for arg in of(test).operands("ge"):
+            if (rounds := maximum(arg).atom) and rounds in expr.atoms():
+                expr = min(expr, substitute(expr, {rounds: maximum(arg + 1) - 1}), key=lambda each: len(each.terms))
+    return expr * guard
+
+
 def _implied(atom: Atom) -> list[Expr]:
     """What is known where the atom is not zero."""
     own = of(atom)
@@ -238,16 +254,21 @@ def _implied(atom: Atom) -> list[Expr]:
 def without_idle_tests(expr: Expr) -> Expr:
     """Settles each test that the other factors of its term decide: [n > 0] * max(n, 0) is max(n, 0)."""
 
+    implied = {atom: _implied(atom) for atom in expr.atoms()}
+
+    @cache
+    def outcome(test: Operation, others: Monomial) -> Expr:
+        return rebuild(test.kind, list(test.args), [fact for other in others for fact in implied[other]])
+
     def term(monomial: Monomial, factor: Number) -> Expr:
         kept = list(monomial)
-        for test in monomial:
-            if isinstance(test, Operation) and test.kind in TESTS:
-                facts = [fact for other in kept if other is not test for fact in _implied(other)]
-                outcome = rebuild(test.kind, list(test.args), facts)
-                if outcome == ZERO:
-                    return ZERO
-                if outcome == ONE:
-                    kept.remove(test)
+        for test in (each for each in monomial if isinstance(each, Operation) and each.kind in TESTS):
+            others = tuple(each for each in kept if each is not test and implied[each] and each.symbols & test.symbols)
+            settled = outcome(test, others).value if others else None
+            if settled == 0:
+                return ZERO
+            if settled:
+                kept.remove(test)
         return Expr({tuple(kept): factor})
 
     return add(term(monomial, factor) for monomial, factor in expr.terms.items())

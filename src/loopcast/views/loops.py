@@ -19,7 +19,7 @@ _WIDEST = 44
 
 
 def _header(row: LoopRow) -> str:
-    start = f"{row.variable} = {row.start}" if row.variable else None
+    start = f"{row.variable} = {row.start}" if row.start else None
     step = f"step {row.step}" if row.step not in (None, "1") else None
     return "  " * (row.depth - 1) + (", ".join(filter(None, (start, row.test, step))) or "loop")
 

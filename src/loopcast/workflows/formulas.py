@@ -22,7 +22,7 @@ from loopcast.symbolic.expression import Expr
 from loopcast.symbolic.notation import Notation, write
 from loopcast.transform.failures import isolate_failures
 from loopcast.workflows.counts import Counts
-from loopcast.workflows.probes import probed_values
+from loopcast.workflows.probes import with_value
 from loopcast.workflows.program import Program
 
 _CALLS_PER_STEP = 20
@@ -125,9 +125,9 @@ def add_formulas(result: Result, program: Program, output: Sequence[int]) -> Non
         for row, counted in zip(rows, result.loops, strict=True)
     ]
     sure = {name for row in result.loops if row.exact for name in re.findall(r"\w+", f"{row.total} {row.resolved}")}
-    values = probed_values(probes, output)
     result.inputs = [
-        replace(each, value=value if each.name in sure else None) for each, value in zip(inputs, values, strict=True)
+        with_value(each, probes[index] if each.name in sure else None, index, output)
+        for index, each in enumerate(inputs)
     ]
     for block, place in zip(result.blocks, block_places(program), strict=True):
         block.file, block.line = (place.file, place.line) if place else (None, None)

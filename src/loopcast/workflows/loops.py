@@ -25,12 +25,12 @@ def _block_rows(program: Program, formulas: Formulas, table: Table) -> list[Bloc
         (loop.header.function.origin, loop.header.name): each.formula for each in table.loops for loop in each.copies
     }
     found = blocks.frequencies(formulas, program.slice(Depth.ARITHMETIC), by_header)
-    catalogue = program.survey.catalogue
+    catalogue, running = program.survey.catalogue, {function for function, _ in found}
     rows = Counts(catalogue, {}, {}).block_rows(set(), {key: each.kind for key, each in found.items()})
     return [
         replace(
             row, file=place and place.file, line=place and place.line, count=None, exact=False,
-            frequency=found[key].text if key in found else None,
+            frequency=found[key].text if key in found else "~0" if key[0] in running else None,
         )
         for row, key, place in zip(rows, catalogue.blocks, block_places(program), strict=True)
     ]  # fmt: skip

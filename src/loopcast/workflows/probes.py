@@ -1,6 +1,6 @@
-"""Has a minicore report the values of the formulas' inputs, each in two words: whether it was reached, and its value.
+"""Has a minicore report the values of the formulas' inputs, each in two words: a state, and the value.
 
-%n = call i32 @atoi(ptr %text)        =>    and then    store 1, output[0]
+%n = call i32 @atoi(ptr %text)        =>    and then    store REACHED, output[0]
                                                         store (sext %n), output[1]
 """
 
@@ -8,10 +8,12 @@ from collections.abc import Sequence
 
 from loopcast.analysis.formulas.inputs import Probe
 from loopcast.ir.model import Module
+from loopcast.results.schema import Input
 from loopcast.transform.edit import at_start, code, declare
 
 MOST_PROBES = 256
 WORDS = 2 * MOST_PROBES
+_WATCHED, _REACHED = 1, 2
 
 
 def add_probes(module: Module, probes: Sequence[Probe | None]) -> None:
@@ -28,6 +30,9 @@ def add_probes(module: Module, probes: Sequence[Probe | None]) -> None:
             at_start(block, lines)
         elif block and after and after is not block.terminator:
             block.insert(block.instructions.index(after) + 1, lines)
+        else:
+            continue
+        module.functions["@main"].entry.insert(0, code(*_store(f"%loopcast.watch{index}", 2 * index, str(_WATCHED))))
 
 
 def _has(module: Module, function: str, value: str) -> bool:
@@ -48,18 +53,24 @@ def _report(probe: Probe, index: int) -> list[str]:
     return [
         *lines,
         f"{name}.wide = {cast} {probe.type} {value} to i64",
-        f"{name}.all = load ptr, ptr @loopcast_output",
-        f"{name}.seen = getelementptr i64, ptr {name}.all, i64 {2 * index}",
-        f"{name}.word = getelementptr i64, ptr {name}.seen, i64 1",
-        f"store i64 1, ptr {name}.seen",
-        f"store i64 {name}.wide, ptr {name}.word",
+        *_store(f"{name}.state", 2 * index, str(_REACHED)),
+        *_store(f"{name}.value", 2 * index + 1, f"{name}.wide"),
     ]
 
 
-def probed_values(probes: Sequence[Probe | None], output: Sequence[int]) -> list[int | None]:
-    def value(probe: Probe | None, words: Sequence[int]) -> int | None:
-        if not probe or not words or not words[0]:
-            return None
-        return words[1] - (1 << 64) * (probe.signed and words[1] >> 63)
+def _store(name: str, word: int, value: str) -> list[str]:
+    return [
+        f"{name}.all = load ptr, ptr @loopcast_output",
+        f"{name} = getelementptr i64, ptr {name}.all, i64 {word}",
+        f"store i64 {value}, ptr {name}",
+    ]
 
-    return [value(probe, output[2 * index : 2 * index + 2]) for index, probe in enumerate(probes)]
+
+def with_value(listed: Input, probe: Probe | None, index: int, output: Sequence[int]) -> Input:
+    """No total depends on an input that the run never reaches, so any value will do for it."""
+    state, word = output[2 * index : 2 * index + 2] or (0, 0)
+    if not probe or not state:
+        return listed
+    if state == _WATCHED:
+        return Input(listed.name, f"{listed.source}, which this run does not reach", 0)
+    return Input(listed.name, listed.source, word - (1 << 64) * (probe.signed and word >> 63))

@@ -28,6 +28,7 @@ class Access:
     offset: int = 0
     is_pointer: bool = False  # `text` is its address.
     dimensions: int = 0  # How many of a C array's subscripts `text` has.
+    is_descriptor: bool = False  # Even though its type does not say so.
     is_data: bool = False  # The elements behind a Fortran descriptor, not the descriptor.
 
 
@@ -74,8 +75,21 @@ class Accesses:
             return None
         if found := self.variable(function, at.name):
             return found
-        is_load = isinstance(at, Instruction) and at.op == "load"
-        return self.scalar(function, at.args[0], 0, index, depth) if isinstance(at, Instruction) and is_load else None
+        if isinstance(at, Parameter):
+            return self._length(function, at)
+        if at.op == "phi" and len(set(at.args)) == 1 and depth < _DEEPEST:
+            return self.register(function, self._flow(function).definitions.get(at.args[0]), index, depth + 1)
+        return self.scalar(function, at.args[0], 0, index, depth) if at.op == "load" else None
+
+    def _length(self, function: Function, parameter: Parameter) -> Access | None:
+        """Fortran passes the lengths of its strings after all else."""
+        named = filter(None, (self.variable(function, each.name, is_address=True) for each in function.parameters))
+        strings = [
+            each for each in named if self._debug.is_string(each.type) or self._debug.is_string(self.pointee(each))
+        ]
+        lengths = [each for each in function.parameters if each.type == "i64"]
+        is_length = len(lengths) == len(strings) and parameter in lengths
+        return Access(f"len({strings[lengths.index(parameter)].text})") if is_length else None
 
     def is_unsigned(self, function: Function, at: object) -> bool:
         found = self.register(function, at)
@@ -120,8 +134,16 @@ class Accesses:
             base = self.address(function, at.args[0], index, depth + 1)
             return base and self._indexed(function, base, at, index)
         if function.subprogram:
-            return None
+            return self._dummy_array(function, at) if isinstance(at, Parameter) else None
         return Access(readable(value), is_pointer=isinstance(at, Parameter) or at.op != "alloca")
+
+    def _dummy_array(self, function: Function, parameter: Parameter) -> Access | None:
+        """flang names only the elements of a contiguous dummy, not its descriptor."""
+        debug, number = self._debug, str(function.parameters.index(parameter) + 1)
+        for binding in (each for listed in self.bindings(function).values() for each in listed):
+            if debug.fields(binding.variable).get("arg") == number and not binding.is_inlined:
+                return replace(self.named(binding.variable), is_descriptor=True) if debug.is_fortran(function) else None
+        return None
 
     def _indexed(self, function: Function, access: Access, gep: Instruction, index: Index) -> Access | None:
         steps = list(index_steps(gep, self._layout))
@@ -223,7 +245,7 @@ class Accesses:
         debug, dimensions = self._debug, self._debug.elements(node)
         if access.is_data:
             return None
-        if "dataLocation" in debug.fields(node):
+        if "dataLocation" in debug.fields(node) or access.is_descriptor:
             dimension, field = divmod(access.offset - FIRST_DIMENSION, DIMENSION)
             if dimension < 0:
                 return None if access.offset else replace(access, is_data=True)

@@ -98,11 +98,13 @@ class Arithmetic:
         value, mask = sorted(self._pair(instruction, True), key=lambda each: each.value is not None)
         if mask.value is None:
             return None
-        if mask.value >= 0 and (mask.value + 1).bit_count() == 1:
-            return Integer(ops.modulo(value, mask + 1), True)
-        if mask.value < 0 and mask.value.bit_count() == 1:
-            return Integer(ops.divide(value, -mask) * -mask, True)
-        return None if value.value is None else Integer(of(value.value & mask.value), True)
+        if value.value is not None:
+            return Integer(of(value.value & mask.value), True)
+        lowest = mask.value & -mask.value
+        above = mask.value + lowest  # For one run of ones: the next power of two, or 0 if it reaches the top.
+        if not lowest or above < 0 or above.bit_count() > 1:
+            return None
+        return Integer(ops.divide(ops.modulo(value, of(above)) if above else value, of(lowest)) * lowest, True)
 
     def _intrinsic(self, name: str, call: Instruction) -> Integer:
         signed = name[0] != "u"

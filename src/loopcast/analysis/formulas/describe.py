@@ -42,7 +42,9 @@ def header_of(written: Written, loop: Loop) -> Header:
         if name and isinstance(at, Instruction) and at.block in loop.members:
             phi = next((phi for phi in loop.header.phis if literal.access(phi) == name), at)
             if motion := _motion(written, loop, phi):
-                return Header(name.text, _shown(written, motion[0], phi), motion[1], test)
+                is_told = written.is_named(motion[0]) or not written.function.subprogram
+                start = _shown(written, motion[0], phi) if is_told else None
+                return Header(name.text, start if start != name.text else None, motion[1], test)
     return Header(test=test)
 
 
@@ -131,10 +133,12 @@ def _variation(written: Written, loop: Loop, value: Unknown) -> str:
         return "depends on real numbers. `predict --assume` takes a count for it."
     if value.cell and moving(value.cell.address, (written, loop)):
         return f"reads {text}, another place in each iteration. `profile` counts it."
+    if value.cell and written.function not in world.facts.flows:
+        return f"reads {text}, which the loop may change. Nothing calls this function, so its pointers are unknown."
     if value.cell:
         writes = world.writers.within(written.function, value.cell.regions)
         culprit = next((writes[block][0] for block in loop.blocks if block in writes), at)
-        return f"reads {text}, which {where(world, culprit)} may change. If it does not, copy it before the loop."
+        return f"reads {text}, which {where(world, culprit)} may change. If it cannot, copy it first."
     if isinstance(at, Instruction) and at.op in CALLS:
         return f"calls {text} each time. If the result is always the same, keep it in a variable."
     if isinstance(at, Block) or (isinstance(at, Instruction) and at.op == "phi"):

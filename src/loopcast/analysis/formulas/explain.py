@@ -62,9 +62,21 @@ class Explanation:
         for each in self._world.needs.get(step, ()):
             type_ = each.cell[1] if each.cell else getattr(each.at, "type", "")
             symbols = {symbol for symbol in unknowns(self._value(each)) if symbol.kind != "object"}
+            if self._is_increment(step, each):
+                continue
             if type_ != "ptr" or not symbols.isdisjoint(self._symbols):
                 found.append(each)
         return found
+
+    def _is_increment(self, step: Step, need: Step) -> bool:
+        """Whether `need` only adds a constant to the counter that `step` is."""
+        at = need.at
+        is_phi = isinstance(step.at, Instruction) and step.at.op == "phi"
+        return (
+            is_phi
+            and isinstance(at, Instruction)
+            and [each for each in at.args if each[0] == "%"] == [step.at and step.at.name]
+        )
 
     def _needs(self, step: Step) -> list[Step]:
         found = reachable(self._direct(step), lambda each: self._direct(each) if self._passes_on(each) else ())
@@ -96,11 +108,15 @@ class Explanation:
             return (
                 "paths meet"
                 if isinstance(at, Block)
-                else "on entry"
+                else "initial value"
+                if step.frame.is_once
+                else "given by the caller"
                 if not at
                 else f"written by {called.text.partition('(')[0] if called else 'a call'}"
             )
         name = written.access(at)
+        if not name and any(at in loop.header.phis for loop in step.frame.flow.loops):
+            return "counter"
         if isinstance(at, Parameter):
             return f"parameter {name.text if name else at.name}"
         assert isinstance(at, Instruction)

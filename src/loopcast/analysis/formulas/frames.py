@@ -180,10 +180,10 @@ class Frame:
         return [block.terminator for block in self.flow.order if block.terminator.op == "ret"]
 
     def _converts_input(self, cast: Instruction) -> bool:
-        """In `int n = strtol(...)`, the input is `n`."""
+        """In `int n = strtol(...)`, the input is `n`. So it is after `std::stoi` has checked the range."""
         call = self.flow.instruction(cast.args[0]) if cast.op in ("trunc", "sext", "zext") else None
         is_library = call and call in self.world.facts.points_to.behaviours and not call.args[0].startswith("@llvm.")
-        return bool(is_library and len(self.flow.users[cast.args[0]]) == 1)
+        return bool(is_library) and (len(self.flow.users[cast.args[0]]) == 1 or self.world.is_system(cast))
 
     def reads_outside(self, call: Instruction) -> bool:
         facts = self.world.facts

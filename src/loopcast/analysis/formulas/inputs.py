@@ -58,58 +58,74 @@ def name_inputs(found: list[Unknown]) -> None:
 
 
 def _source_name(unknown: Unknown) -> str:
-    accesses = unknown.step.frame.world.accesses
+    world = unknown.step.frame.world
     if (found := cell_name(unknown)) and "*" not in found.text:
         return _last_field(found.text)
-    for frame, at, _ in sorted(unknown.holders, key=lambda step: step.frame.depth):
-        if found := accesses.register(frame.function, at, Written(frame, None, literal=True).operand):
+    own = [step for step in unknown.holders if not world.is_system(step.frame.function.entry.terminator)]
+    for frame, at, _ in sorted(own, key=lambda step: step.frame.depth):
+        if found := world.accesses.register(frame.function, at, Written(frame, None, literal=True).operand):
             return _last_field(found.text)
         for user in frame.flow.users.get(at.name if at else "", ()):
-            if user.op == "store" and (found := accesses.scalar(frame.function, user.args[1])):
+            if user.op == "store" and (found := world.accesses.scalar(frame.function, user.args[1])):
                 return _last_field(found.text)
-    at = unknown.step.at
-    if isinstance(at, Parameter):
-        return "argc"
+    at, sources = unknown.step.at, unknown.sources or ()
     if isinstance(at, Instruction) and not at.function.subprogram and at.op == "phi":
         return readable(at.name)
-    sources = unknown.sources or ()
-    return _called(unknown.step, sources[0]) if len(sources) == 1 and unknown.type != "i1" else "condition"
+    if _is_direct(unknown):
+        return _called(unknown.step, sources[0])[0]
+    line = where(world, at).rpartition(":")[2]
+    return ("condition" if unknown.type == "i1" else "value") + f"_{line}" * line.isdigit()
+
+
+def _is_direct(unknown: Unknown) -> bool:
+    at, sources = unknown.step.at, unknown.sources or ()
+    return sources == (at,) or (
+        isinstance(at, Instruction) and at.op in ("trunc", "sext", "zext") and len(sources) == 1
+    )
 
 
 def _last_field(text: str) -> str:
     return re.split(r"->|[.%]", text)[-1]
 
 
-def _called(step: Step, source: Source) -> str:
-    """A call, with the argument from the command line that it reads, if any."""
+def _called(step: Step, source: Source) -> tuple[str, str]:
+    """A call in the user's code, with the command-line argument that it reads, if any, and its place."""
     if isinstance(source, Parameter):
-        return "argc"
+        return "argc", ""
+    frame, world = step.frame, step.frame.world
     name = re.sub(r"^__isoc\d+_", "", readable(source.args[0]))
     name = next((words for prefix, words in _FORTRAN_CALLS.items() if name.startswith(prefix)), name)
     name = "operator>>" if name.startswith("_ZNSirs") else re.sub(r"^_Q\w*P|_$", "", name)
-    frame = step.frame
-    if source.function is frame.function and source.types[1:2] == ["ptr"]:
+    while world.is_system(source) and (place := world.debug.place(source)):
+        name, inlined_at = place.scope_name.partition("<")[0], world.debug.fields(source.location).get("inlinedAt")
+        if inlined_at:
+            source = source.copy()
+            source.location, source.block = inlined_at, frame.function.entry
+        elif frame.caller:
+            frame, source = frame.caller
+        else:
+            break
+    if source.function is frame.function and source.types[1:2] == ["ptr"] and source.args[1] in frame.flow.definitions:
         text = frame.value(source.args[1]).expr.atom
         cell = text.cell if isinstance(text, Unknown) else None
         base = (cell.address - cell.address.offset).atom if cell else None
-        if cell and isinstance(base, Unknown) and base.step.at in frame.world.facts.points_to.main.parameters[1:2]:
-            return f"{name}(argv[{cell.address.offset // 8}])"
-    return name
+        if cell and isinstance(base, Unknown) and base.step.at in world.facts.points_to.main.parameters[1:2]:
+            name = f"{name}(argv[{cell.address.offset // 8}])"
+    return name, f" at {where(world, source)}"
 
 
 def origin(unknown: Unknown) -> str:
-    world, at, sources = unknown.step.frame.world, unknown.step.at, unknown.sources or ()
+    world, at = unknown.step.frame.world, unknown.step.at
     if isinstance(at, Parameter):
         return "the number of command-line arguments, with the program's name"
-    listed = ", ".join(
-        _called(unknown.step, each) + (f" at {where(world, each)}" if isinstance(each, Instruction) else "")
-        for each in sources
-    )
-    if sources == (at,) or (isinstance(at, Instruction) and at.op in ("trunc", "sext", "zext") and sources[1:] == ()):
+    listed = ", ".join("".join(_called(unknown.step, each)) for each in unknown.sources or ())
+    if _is_direct(unknown):
         return listed
     if isinstance(at, Block) or (isinstance(at, Instruction) and at.op == "phi"):
-        return f"{listed}, or a default: its value at {where(world, at if isinstance(at, Block) else at.block)}"
-    return f"computed at {where(world, at)}" + (f" from {listed}" if listed else "")
+        merge = where(world, at if isinstance(at, Block) else at.block)
+        return f"{listed or 'a constant'}, or a default: its value at {merge}"
+    computed = Written(unknown.step.frame, None, literal=True).operation(at) if at else None
+    return f"{computed or 'computed'} at {where(world, at)}" + (f", from {listed}" if listed else "")
 
 
 def _is_only(frame: Frame) -> bool:

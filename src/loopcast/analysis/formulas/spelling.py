@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+import struct
 from collections import Counter
 from functools import cached_property
 
@@ -12,12 +14,18 @@ from loopcast.analysis.formulas.frames import Frame
 from loopcast.analysis.formulas.unknowns import Integer, Step, Unknown, range_of, unknowns
 from loopcast.ir.debug import UNKNOWN_SIZE
 from loopcast.ir.model import CALLS, Instruction, Parameter
-from loopcast.ir.types import bits
+from loopcast.ir.types import bits, is_real
 from loopcast.symbolic.expression import Expr, Symbol, of
 from loopcast.symbolic.notation import write
 from loopcast.symbolic.operations import substitute, without_idle_tests
 
 _VECTOR = re.compile(r"(.*(?:\.|->)|)_M_impl\._M_(start|finish)$")
+_FORMS = {
+    "fadd": "({} + {})", "fsub": "({} - {})", "fmul": "({}*{})", "fdiv": "({}/{})", "fneg": "-{}",
+    "and": "({} & {})", "or": "({} | {})", "xor": "({} ^ {})", "fptosi": "int({})", "fptoui": "int({})",
+    "sitofp": "{}", "uitofp": "{}", "fpext": "{}", "fptrunc": "{}",
+}  # fmt: skip
+_DEEPEST, _LONGEST = 8, 80
 _NATURAL = (0, 1 << 56)
 
 
@@ -31,6 +39,7 @@ class Written(Frame):
         super().__init__(plain.world, plain.function)
         self.plain, self._loop, self._is_literal = plain, loop, literal
         self._aliases: dict[object, Unknown] = {}
+        self._spelling: list[Instruction] = []
         self._accesses: dict[Unknown, Access] = {}
 
     @cached_property
@@ -60,17 +69,37 @@ class Written(Frame):
         world, literal = self.world, self.literal
         if found := self._live.get(at.name) or world.accesses.register(self.function, at, literal.operand):
             return found
-        if isinstance(at, Instruction) and at.op in CALLS and re.match(r"@(?!llvm\.)", at.args[0]):
-            callee = world.facts.module.functions.get(at.args[0])
-            name = (callee and world.debug.name(callee)) or readable(at.args[0])
-            return Access(f"{name}({', '.join(map(literal.argument, at.args[1:], at.types[1:]))})")
-        return None
+        if isinstance(at, Parameter) or len(self._spelling) > _DEEPEST:
+            return None
+        self._spelling.append(at)
+        text = literal.operation(at)
+        self._spelling.pop()
+        return Access(text) if text and len(text) <= _LONGEST else None
 
-    def argument(self, value: str, type_: str) -> str:
-        if type_ != "ptr":
-            return self.operand(value) if bits(type_) else "..."
-        found = self.world.accesses.address(self.function, value, self.operand)
-        return found.text if found and not found.offset else "..."
+    def operation(self, at: Instruction) -> str | None:
+        """A call, or what no expression can hold: arithmetic on real numbers and on bits."""
+        world = self.world
+        if at.op in CALLS and at.args[0][0] == "@":
+            callee = world.facts.module.functions.get(at.args[0])
+            name = (callee and world.debug.name(callee)) or re.sub(r"^llvm\.(\w+).*", r"\1", readable(at.args[0]))
+            return _without_doubles(
+                f"{name.partition('<')[0]}({', '.join(map(self._argument, at.args[1:], at.types[1:]))})"
+            )
+        if at.op not in _FORMS:
+            return None
+        args = list(map(self._argument, at.args, at.types))
+        return None if "..." in args else _without_doubles(_FORMS[at.op].format(*args))
+
+    def _argument(self, value: str, type_: str) -> str:
+        if bits(type_) and type_ != "ptr":
+            return f"({text})" if " " in (text := self.operand(value)) and text[0] != "(" else text
+        if is_real(type_) and value[0] != "%":
+            return f"{_real(value):g}" if value[0] in "-0123456789" else "..."
+        if is_real(type_):
+            found = self.access(self.flow.definitions[value])
+        else:
+            found = self.world.accesses.address(self.function, value, self.operand)
+        return found.text if found and found.text and not found.offset else "..."
 
     def operand(self, value: str) -> str:
         return self.text(self.value(value).expr)
@@ -129,7 +158,9 @@ class Written(Frame):
                 image = symbol(f"{vector[1]}data(){primes}", _NATURAL)
                 image += symbol(f"{vector[1]}size(){primes}", _NATURAL) * (vector[2] == "finish")
             else:
-                image = symbol(access.text + primes, _NATURAL if access.text.startswith("size(") else unknown.range)
+                image = symbol(
+                    access.text + primes, _NATURAL if access.text.startswith(("size(", "len(")) else unknown.range
+                )
             images[unknown] = image * (size if 0 < size < UNKNOWN_SIZE and unknown.kind != "object" else 1)
         return without_idle_tests(substitute(expr, images))
 
@@ -142,6 +173,17 @@ class Written(Frame):
 
     def text(self, expr: Expr) -> str:
         return write(self.spelled(expr))
+
+
+def _without_doubles(text: str) -> str:
+    return re.sub(r"\(\(([^()]*)\)\)", r"(\1)", text)
+
+
+def _real(constant: str) -> float:
+    """Wider types than double are not decoded."""
+    if not constant.startswith("0x"):
+        return float(constant)
+    return struct.unpack(">d", bytes.fromhex(constant[2:].zfill(16)))[0] if constant[2] not in "KLMHR" else math.nan
 
 
 def cell_name(unknown: Unknown) -> Access | None:

@@ -88,7 +88,11 @@ class Formulas:
             if (
                 other is not None
                 and not deep.doubt
-                and (trips.doubt or other.value is not None or written.is_named(other))
+                and (
+                    trips.doubt
+                    or other.value is not None
+                    or written.is_named(other) > written.is_named(passes or other)
+                )
             ):
                 trips, passes = deep, other
         header = header_of(written, loop)

@@ -10,7 +10,7 @@ from loopcast.analysis.formulas.world import World
 from loopcast.analysis.graphs import reachable
 from loopcast.ir.model import Block, Function, Instruction
 from loopcast.symbolic.expression import ONE, ZERO, Expr, Symbol, add, of
-from loopcast.symbolic.operations import substitute
+from loopcast.symbolic.operations import guarded, substitute
 from loopcast.symbolic.sums import below, summation
 
 _MOST_UNROLLED, _LARGEST = 64, 2500
@@ -45,7 +45,7 @@ class Totals:
         return is_summed or (self._is_given(unknown) and not unknown.loops)
 
     def _outwards(self, frame: Frame, block: Block, term: Expr) -> Expr | None:
-        term *= frame.paths.share(block)
+        term = guarded(term, frame.paths.share(block))
         if term == ZERO:
             return ZERO
         if loop := frame.flow.loop_of.get(block):

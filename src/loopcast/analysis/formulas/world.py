@@ -14,6 +14,7 @@ from loopcast.analysis.formulas.access import Accesses
 from loopcast.analysis.formulas.unknowns import Integer, Step, Unknown
 from loopcast.analysis.formulas.writers import Writers
 from loopcast.analysis.graphs import reachable
+from loopcast.analysis.variables import is_users
 from loopcast.ir.debug import DebugInfo
 from loopcast.ir.model import Block, Function, Instruction
 from loopcast.symbolic.expression import Expr, Symbol
@@ -63,6 +64,11 @@ class World:
         if function not in self._flows:
             self._flows[function] = Flow(function)
         return self._flows[function]
+
+    def is_system(self, at: Instruction) -> bool:
+        """Whether the code is from one of the system's headers."""
+        place = self.debug.place(at)
+        return place is not None and not is_users(place)
 
     def between(self, top: Block, block: Block) -> set[Block]:
         """What may run after `top`, which dominates `block`, and before `block`."""
