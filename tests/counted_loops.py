@@ -46,8 +46,10 @@ class Generator:
             *[f"for (int {i} = {a}; {i} {self.pick('<', '<=')} {b}; {i} += {step}) {{"] * 3,
             *[f"for (int {i} = 0; {i} < {b}; {i}++) {{"] * 4,
             f"for (long {i} = {a}; {i} {self.pick('>', '>=')} {b}; {i} -= {step}) {{",
-            f"for (int {i} = {a}; {i} {self.pick('> 0', '!= 0', '>= 3')}; {i} /= {self.pick(2, 4)}) {{",
-            f"for (int {i} = {self.pick(1, 3)}; {i} {self.pick('<', '<=')} {b}; {i} *= 2) {{",
+            f"for (int {i} = {a}; {i} {self.pick('> 0', '!= 0', '>= 3')}; {i} /= {self.pick(2, 3, 4)}) {{",
+            f"for (int t{i} = {a}; t{i} < {scope[0]}; t{i} += {step})\nfor (int {i} = t{i}; {i} < smaller(t{i} + {step}, {scope[0]}); {i}++) {{",
+            f"for (int d{i} = 0; d{i} < 3; d{i}++) {{ int {i} = heap->edge[d{i}];",
+            f"for (int {i} = {self.pick(1, 3)}; {i} {self.pick('<', '<=')} {b}; {i} {self.pick('*= 2', '<<= 1', '*= 3')}) {{",
             f"for (int {i} = 0; {i} < {a} && {i} <= {b}; {i}++) {{",
             f"for (unsigned char c{i} = 250 + ({a} & 7); c{i} != 9; c{i}++) {{ int {i} = c{i} & 15;",
             f"for (unsigned u{i} = ({a} & 7) - 1; u{i} < 8; u{i}--) {{ int {i} = u{i};",
@@ -74,8 +76,10 @@ class Generator:
                 self.lines.append(f"if ({self.test(scope)}) {{")
                 self.block(scope[:], depth + 1)
                 self.lines.append("}")
-            elif roll < 0.70:
-                self.lines.append(f"if ({self.test(scope)}) {self.pick('return', 'exit(0)', 'break', 'break', 'continue')};")
+            elif roll < 0.685:
+                self.lines.append(
+                    f"if ({self.test(scope)}) {self.pick('return', 'exit(0)', 'break', 'continue', 'continue')};"
+                )
             elif roll < 0.78 and self.functions and depth < 2:
                 self.lines.append(f"{self.random.choice(self.functions)}({self.number(scope)}, {self.number(scope)});")
             elif roll < (0.82 if depth else 0.97):

@@ -5,7 +5,7 @@ import random
 import re
 
 import pytest
-from conftest import loop_at
+from conftest import EXAMPLES, assumed, loop_at
 from counted_loops import generate
 
 from loopcast import api
@@ -29,7 +29,10 @@ def hold_against_run(result, real, values):
         trips = row.resolved or (row.trip_count if row.trip_kind == "constant" else None)
         if trips and true.entries and not re.search(r"[\[(]?int|\[", trips) and set(re.findall(r"[a-z_]\w*", trips)) <= {*values, "min", "max", "bit_length"}:  # fmt: skip
             stated = evaluate(trips, values) * true.entries
-            assert stated >= true.iterations if row.trip_kind == "upper_bound" else stated == true.iterations, (row, values)
+            assert stated >= true.iterations if row.trip_kind == "upper_bound" else stated == true.iterations, (
+                row,
+                values,
+            )
     return sum(row.total is not None for row in result.loops)
 
 
@@ -51,3 +54,233 @@ def test_generated_loops(project, seed):
     runs = [[chance.randint(-4, 13) for _ in range(3)] for _ in range(8)]
     result = check(project, project.write("generated.c", generate(seed)), [0, 0, 0], *runs)
     assert all(row.reason for row in result.loops if row.trip_kind in ("unknown", "upper_bound"))
+
+
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + (LAST - FIRST) // 4))
+def test_generated_loops_once_optimised(project, seed):
+    source = project.write("generated.c", generate(seed))
+    project.shell(*api.Build(()).compiler("c"), "-O2", "-g", "-c", "-emit-llvm", source, "-o", "optimised.bc")
+    result = check(project, project.folder / "optimised.bc", [0, 0, 0], [9, -2, 5], [-3, 13, 11], [12, 12, 1])
+    assert "optimised-input" in assumed(result)
+
+
+KERNELS = """
+    #include <stdlib.h>
+    #define MIN(a, b) ((a) < (b) ? (a) : (b))
+    typedef struct { double *u; int nx; int dims[3]; } field;
+    volatile double s;
+    void kernels(field *f, int n, int b) {
+      for (int i = 0; i < n; i++)
+        for (int j = i + 1; j < n; j++)
+          for (int k = 0; k <= i; k++) s += 1;
+      for (int ii = 0; ii < n; ii += b)
+        for (int i = ii; i < MIN(ii + b, n); i++) s += 1;
+      for (int i = 1; i < f->nx - 1; i++)
+        for (int j = 1 + i % 2; j < n; j += 2) f->u[0] += 1;
+      for (int d = 0; d < 3; d++)
+        for (int i = f->dims[d]; i > 0; i--) s += 1;
+      for (int m = 1; m < n; m <<= 1) s += 1;
+      for (int m = n; m > 0; m /= 10) s += 1;
+      for (unsigned char c = 250; c != 4; c++) s += 1;
+      for (int i = 2147483000; i > n + 100; i -= 1000000000) s += 1;
+      for (int step = 1; step <= n; step++)
+        if (step % 25 == 0)
+          for (double *p = f->u; p != f->u + 3; p++) *p += 1;
+      int t = 0;
+      again: s += 1; if (++t < n) goto again;
+    }
+    int main(int argc, char **argv) {
+      field *f = malloc(sizeof *f);
+      int n = atoi(argv[1]), b = atoi(argv[2]);
+      f->nx = atoi(argv[3]), f->u = calloc(3, 8);
+      f->dims[0] = n, f->dims[1] = 2 * n, f->dims[2] = 4;
+      kernels(f, n, b);
+    }
+"""
+
+
+def test_kernels_have_totals_in_their_inputs(project):
+    runs = [0, 0, 0], [-5, -1, 9], [1, 4, 3], [7, 100, 2], [64, 8, 10], [101, 7, 13]
+    result = check(project, project.write("kernels.c", KERNELS), *runs)
+    assert all(row.total for row in result.loops)
+    assert {each.name: each.source.split()[0] for each in result.inputs} == {
+        "n": "atoi(argv[1])", "b": "atoi(argv[2])", "nx": "atoi(argv[3])",
+    }  # fmt: skip
+    stencil = loop_at(result, 11)
+    assert (stencil.variable, stencil.start, stencil.step, stencil.test) == ("i", "1", "1", "i < f->nx - 1")
+    assert (stencil.trip_count, stencil.resolved) == ("max(f->nx - 2, 0)", "max(nx - 2, 0)")
+    assert loop_at(result, 10).total == "max(n, 0)"
+    assert loop_at(result, 14).trip_count == "max(f->dims[d], 0)"
+    assert (loop_at(result, 17).trip_kind, loop_at(result, 17).trip_count) == ("constant", "10")
+    assert result.leading["operations"].terms == "(n**2 + 3*nx)*n/6"
+    assert (stencil.entries, stencil.iterations, result.kind, result.blocks) == (None, None, "loops", [])
+
+
+def test_what_has_no_count_says_why(project):
+    source = project.write("hard.c", """
+        #include <stdlib.h>
+        volatile double s;
+        int limit;
+        void shrink(void) { if (s > 3) limit /= 2; }
+        void stop(void) { if (s > 1e9) exit(0); }
+        int depth(int n) { for (int i = 0; i < n; i++) s += 1; return n ? depth(n - 1) : 0; }
+        int compare(const void *a, const void *b) { for (int i = 0; i < 3; i++) s += 1; return 0; }
+        int main(int argc, char **argv) {
+          int n = limit = atoi(argv[1]), step = atoi(argv[2]), pair[2] = {0};
+          depth(n), qsort(pair, 2, sizeof *pair, compare);
+          for (int i = 0; i < n; i++) if (s > 30) break;
+          for (int i = 0; i < limit; i++) shrink();
+          for (char *p = argv[0]; *p; p++) s += 1;
+          for (unsigned i = 0; i < (unsigned)n; i += step) if (i > 1000u * s) break;
+          for (int i = 0; i < n; i += step) if (s++ > 500) break;
+          for (int i = 0; i < n; i++) stop();
+          for (int i = 0; i < n; i++) s += 1;
+        }
+    """)  # fmt: skip
+    result = check(project, source, [9, 1], [20, 3])
+    kinds = [loop_at(result, line).trip_kind for line in range(11, 18)]
+    assert kinds == ["upper_bound", "unknown", "unknown", "unknown", "unknown", "upper_bound", "symbolic"]
+    assert "real numbers" in loop_at(result, 11).reason
+    assert "limit, which hard.c:12 may change" in loop_at(result, 12).reason
+    assert "call at hard.c:16" in loop_at(result, 16).reason
+    assert [row.total for row in result.loops] == [None] * 9
+
+
+def test_fortran_names_descriptors_and_reads(project):
+    source = project.write("grid.f90", """
+        module m
+          type box
+            integer :: tag, nx
+          end type
+          type(box) :: g
+          integer :: nx_block
+          real, allocatable :: u(:, :)
+        contains
+          subroutine sweep(a, n, stride)
+            real :: a(:, :)
+            integer :: n, stride, i, j, pad, points(3)
+            common /sizes/ pad, points
+            do i = 2, n, stride
+              a(1, 1) = i
+            end do
+            do j = size(a, 2), 1, -1
+              do i = j, points(2) + g%nx
+                call touch(a, i)
+              end do
+            end do
+          end subroutine
+          subroutine touch(a, i)
+            real :: a(:, :)
+            integer :: i
+            a(1, 1) = a(1, 1) + i
+          end subroutine
+        end module
+        program p
+          use m
+          integer :: n, stride, step, pad, points(3)
+          common /sizes/ pad, points
+          read (*, *) n, nx_block, stride
+          g%nx = n - 1
+          points = 2
+          allocate(u(4, max(nx_block, 1)))
+          u = 0
+          do step = 1, n
+            u = u + 1
+            call sweep(u, nx_block, stride)
+          end do
+        end program
+    """)  # fmt: skip
+    result = loops(project, source)
+    assert all(row.total for row in result.loops)
+    assert loop_at(result, 13).trip_count == "max((n + stride - 2)//stride, 0)"
+    assert (loop_at(result, 16).trip_count, loop_at(result, 16).test) == ("size(a, 2)", "j >= 1")
+    assert loop_at(result, 17).trip_count == "max(g%nx + points(2) - j + 1, 0)"
+    for n, nx_block, stride in (5, 9, 2), (3, -4, -3), (0, 6, 1), (4, 0, 7):
+        real = project.profile(source, stdin=project.write("input", f"{n} {nx_block} {stride}"))
+        hold_against_run(result, real, {"n": n, "nx_block": nx_block, "stride": stride})
+
+
+def test_cxx_containers_and_members(project):
+    source = project.write("mesh.cpp", """
+        #include <string>
+        #include <vector>
+        struct Mesh {
+          int cells;
+          std::vector<double> v;
+          int &size() { return cells; }
+          void relax();
+        };
+        void Mesh::relax() {
+          for (int i = 0; i < size(); i++) v[i] = 1;
+          for (size_t i = 0; i < v.size(); i++) v[i] = 2;
+          for (auto &x : v) x = 3;
+        }
+        int main(int, char **argv) {
+          int n = std::stoi(argv[1]);
+          Mesh mesh{n, std::vector<double>(n)};
+          mesh.relax();
+        }
+    """)  # fmt: skip
+    result = loops(project, source)
+    assert [loop_at(result, line, "mesh.cpp").trip_count for line in (10, 11, 12)] == ["max(cells, 0)", "v.size()", "v.size()"]  # fmt: skip
+    assert [(each.name, each.source) for each in result.inputs] == [("n", "stoi at mesh.cpp:15")]
+    for n in 0, 1, 17:
+        assert hold_against_run(result, project.profile(source, n), {"n": n})
+
+
+def test_what_a_library_writes_is_an_input(project):
+    source = project.write("ranks.c", """
+        int MPI_Comm_size(int, int *), MPI_Barrier(int), dimension_of(const char *, int *);
+        int nx_block, set_elsewhere;
+        volatile double s;
+        int main(void) {
+          int ranks;
+          MPI_Comm_size(0, &ranks);
+          dimension_of("x", &nx_block);
+          for (int i = 0; i < nx_block; i++) s += 1;
+          for (int i = 0; i < ranks; i++) MPI_Barrier(0);
+          for (int i = 0; i < set_elsewhere; i++) s += 1;
+        }
+    """)  # fmt: skip
+    result = loops(project, source)
+    assert [row.total for row in result.loops] == ["max(nx_block, 0)", "max(ranks, 0)", "max(set_elsewhere, 0)"]
+    sources = {each.name: each.source for each in result.inputs}
+    assert (sources["ranks"], sources["nx_block"]) == ("MPI_Comm_size at ranks.c:6", "dimension_of at ranks.c:7")
+    assert {"per-process", "unknown-call"} <= assumed(result)
+
+
+def test_without_debug_information_names_come_from_the_ir(project):
+    source = project.write("bare.c", """
+        struct grid { double w; int nx; };
+        volatile double s;
+        void f(struct grid *g, int n) { for (int i = n; i < g->nx; i++) s += 1; }
+        int main(int argc, char **argv) { struct grid g = {0, 9}; f(&g, argc); }
+    """)  # fmt: skip
+    project.shell(*api.Build(()).compiler("c"), "-fno-discard-value-names", "-S", "-emit-llvm", source, "-o", "bare.ll")
+    (row,) = check(project, project.folder / "bare.ll", [], [1, 2]).loops
+    assert (row.line, row.trip_count, row.total) == (None, "max(g->nx - n, 0)", "max(9 - argc, 0)")
+
+
+def test_blocks_have_a_class_and_a_frequency(project):
+    result, real = loops(project, EXAMPLES / "heat.c", blocks=True), project.profile(EXAMPLES / "heat.c", 8, 1000)
+    assert [(row.function, row.block) for row in result.blocks] == [(row.function, row.block) for row in real.blocks]
+    rows = {(row.function, row.block): row for row in result.blocks}
+    inner, guessed = rows["advance", "for.body8"], rows["hottest", "if.then"]
+    assert (inner.kind, inner.frequency, inner.count, inner.line) == (
+        "computed_trip",
+        "max(plate->n - 2, 0)**2",
+        None,
+        39,
+    )
+    assert guessed.kind == "static" and re.fullmatch(r"~0\.\d+ \* max\(plate->n\*\*2, 0\)", guessed.frequency)
+    assert (rows["main", "entry"].kind, rows["main", "entry"].frequency) == ("counted", "1")
+
+
+def test_the_command(project):
+    source = project.write("[bold]odd.c", (EXAMPLES / "heat.c").read_text())
+    shown = project.command("loops", source, "--blocks", "-o", "loops.json")
+    assert "[bold]odd.c:38" in shown.stdout and "total max(n - 2, 0)**2*max(steps, 0)" in shown.stdout
+    assert "7 symbolic" in shown.stdout and "computed_trip" in shown.stdout
+    assert api.load(project.folder / "loops.json").kind == "loops"
+    assert r"\max\left(\mathit{steps}, 0\right)" in project.command("loops", source, "--notation", "latex").stdout
+    assert project.command("loops", "missing.c").returncode == 2

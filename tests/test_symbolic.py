@@ -31,7 +31,8 @@ OTHERS = [
     (ops.quotient, lambda a, b: int(a / (b or 1))),
     (lambda a, b: ops.wrap(a * 9, 8, True), lambda a, b: (a * 9 + 128) % 256 - 128),
     (lambda a, b: ops.wrap(a - b, 4, False), lambda a, b: (a - b) % 16),
-    (lambda a, b: ops.bit_length(ops.maximum(a)), lambda a, b: max(a, 0).bit_length()),
+    (lambda a, b: ops.digits(ops.maximum(a), of(2)), lambda a, b: max(a, 0).bit_length()),
+    (lambda a, b: ops.digits(ops.maximum(a), of(10)), lambda a, b: len(str(a)) * (a > 0)),
     (lambda a, b: ops.choose(ops.at_least_zero(a - b - 1), a, b + 1), lambda a, b: a if a > b else b + 1),
 ]
 

@@ -14,7 +14,7 @@ from typing import Any, Literal
 Number = int | Fraction
 Range = tuple[Number, Number]
 # ge, eq and ne compare their argument with 0, and are 1 or 0. div rounds down, and quot towards zero.
-Kind = Literal["max", "min", "div", "mod", "quot", "ge", "eq", "ne", "signed", "unsigned", "length", "power"]
+Kind = Literal["max", "min", "div", "mod", "quot", "ge", "eq", "ne", "signed", "unsigned", "digits", "power"]
 TESTS: tuple[Kind, ...] = ("ge", "eq", "ne")
 _serials = count()
 

@@ -21,7 +21,7 @@ _LATEX = {
     "mod": r"\left(\left({}\right) \bmod \left({}\right)\right)",
     "signed": r"\mathrm{{int}}_{{{1}}}\left({0}\right)",
     "unsigned": r"\mathrm{{uint}}_{{{1}}}\left({0}\right)",
-    "length": r"\left\lceil \log_2\left({} + 1\right) \right\rceil",
+    "digits": r"\left\lceil \log_{{{1}}}\left({0} + 1\right) \right\rceil",
     "power": r"{{2^{{{}}}}}",
 }
 
@@ -111,7 +111,10 @@ class _Writer:
                 return f"({first} + {half})%2**{last} - {half}", _SUM
             case "signed" | "unsigned":
                 return f"{'int' if atom.kind == 'signed' else 'uint'}{last}({first})", _ATOM
-            case "length":
+            case "digits" if self._is_python and last != "2":
+                powers = (atom.args[1].offset ** each for each in range(int(atom.range[1])))
+                return " + ".join(f"min(max({first} - {power - 1}, 0), 1)" for power in powers), _SUM
+            case "digits" if last == "2":
                 return f"{self._within(args[0], _ATOM)}.bit_length()", _ATOM
             case "power":
                 is_safe = not self._is_python or (atom.args[0].range[0] >= 0 and atom.args[0].range[1] <= 64)

@@ -5,6 +5,7 @@ Dividing by zero divides by one, so that a formula has a value even where a guar
 
 from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import count
 from math import ceil, floor, gcd
 from typing import TypeVar
 
@@ -181,9 +182,10 @@ def wrap(expr: Expr, bits: int, signed: bool, facts: Facts = ()) -> Expr:
     return plain if fits(plain) else _atom("signed" if signed else "unsigned", (plain, of(bits)), low, high)
 
 
-def bit_length(expr: Expr) -> Expr:
-    """Of a natural number."""
-    return _atom("length", (expr,), *(max(int(end), 0).bit_length() for end in expr.range))
+def digits(expr: Expr, base: Expr) -> Expr:
+    """Of a natural number, in a constant base. Zero has none."""
+    ends = (next(length for length in count() if base.offset**length > end) for end in expr.range)
+    return _atom("digits", (expr, base), *ends)
 
 
 def power_of_two(expr: Expr) -> Expr:
@@ -201,8 +203,8 @@ def rebuild(kind: Kind, args: list[Expr], facts: Facts = ()) -> Expr:
             return nonzero(args[0], facts)
         case "eq":
             return negation(nonzero(args[0], facts))
-        case "length":
-            return bit_length(args[0])
+        case "digits":
+            return digits(args[0], args[1])
         case "power":
             return power_of_two(args[0])
     binary = {"max": maximum, "min": minimum, "div": divide, "mod": modulo, "quot": quotient}

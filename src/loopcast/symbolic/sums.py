@@ -30,14 +30,35 @@ def below(counter: Symbol, end: Expr) -> list[Expr]:
     return [end - of(counter) - 1]
 
 
-def summation(term: Expr, counter: Symbol, times: Expr, facts: Facts = ()) -> Expr | None:
-    """The sum of `term` for `counter` from 0 to `times` - 1. `times` is never negative."""
+def summation(
+    term: Expr, counter: Symbol, times: Expr, facts: Facts = (), within: Facts = (), after: Facts = ()
+) -> Expr | None:
+    """The sum of `term` for `counter` from 0 to `times` - 1. `times` is never negative.
+
+    `facts` always hold, those `within` for each such value of the counter, and those `after` say more of `times`.
+    """
     if counter not in term.symbols:
         return term * times
+    inside = [*within, *below(counter, times), *facts]
+    whole, rest = _telescoped(substitute(term, {}, inside), counter, times, inside, [*after, *facts])
     try:
-        return _Sum(counter, facts).over(substitute(term, {}, [*below(counter, times), *facts]), ZERO, times)
+        return whole + _Sum(counter, facts).over(rest, ZERO, times)
     except _NoClosedForm:
         return None
+
+
+def _telescoped(term: Expr, counter: Symbol, times: Expr, inside: Facts, after: Facts) -> tuple[Expr, Expr]:
+    """A sum, and the term that is left. Each tile begins where the one before ends, so together they are the range."""
+    for atom in term.atoms():
+        line = term.linear(atom) if of(atom).operands("min") and counter in atom.symbols else None
+        if line and counter not in line[0].symbols:
+            previous = substitute(of(atom), {counter: of(counter) - 1}, inside)
+            if not any(counter in each.symbols for each in previous.operations()):
+                first, last = (substitute(of(atom), {counter: end - 1}, after) for end in (ZERO, times))
+                others = [each for each in first.operands("min") if each != last]
+                span = maximum(last - others[0]) if len(others) == 1 else last - first
+                return line[0] * span, line[1] + line[0] * previous
+    return ZERO, term
 
 
 @cache

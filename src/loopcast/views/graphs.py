@@ -8,7 +8,7 @@ from loopcast.results.inspection import Graph, Link, Node
 from loopcast.views.terminal import place
 
 _WIDTH = 44
-_SHADES = 7  # Of Graphviz's palette ylorrd9, which keep black text readable.
+_SHADES = 6  # Of Graphviz's palette ylorrd9, which keep black text readable.
 _EDGES = {"plain": [], "memory": ["color=red"], "back": ["style=dashed", "constraint=false"]}
 
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from loopcast.analysis.formulas import blocks, work
 from loopcast.analysis.formulas.survey import Formulas
 from loopcast.analysis.slice import Depth
+from loopcast.ir.syntax import plain
 from loopcast.results.schema import Assumption, BlockRow, Growth, Result
 from loopcast.symbolic.growth import leading_terms
 from loopcast.symbolic.notation import Notation, write
@@ -13,11 +14,19 @@ from loopcast.workflows.formulas import Table, block_places, formulas_of
 from loopcast.workflows.profile import new_result
 from loopcast.workflows.program import Program
 
+_MOST_NAMED = 4
 _ENDS_WELL = Assumption(
     "run-ends-well", None, None,
     "Formulas are for runs that end, that take no error exit, and in which library calls return.",
 )  # fmt: skip
 _PER_PROCESS = Assumption("per-process", None, None, "Totals are those of one process.")
+
+
+def _unseen(callees: list[str]) -> list[Assumption]:
+    names = sorted(set(callees))
+    listed = ", ".join(names[:_MOST_NAMED]) + (" and others" if names[_MOST_NAMED:] else "")
+    text = f"The code of {listed} is not given. If it is the program's own, add its file; if a library's, add -l."
+    return [Assumption("unknown-call", None, None, text)] * bool(names)
 
 
 def _block_rows(program: Program, formulas: Formulas, table: Table) -> list[BlockRow]:
@@ -54,6 +63,7 @@ def loops(program: Program, *, with_blocks: bool, notation: Notation) -> Result:
                 Growth(write(expr, notation), each.is_whole) for expr, each in zip(terms, amounts, strict=True)
             )
             result.leading = {"operations": operations, "traffic_bytes": traffic, "allocated_bytes": allocated}
+            result.assumptions += _unseen([plain(call.args[0]) for call in world.writers.unseen])
             result.loops, result.inputs = table.rows(notation), table.listed_inputs()
             result.blocks = _block_rows(program, formulas, table) if with_blocks else []
         return result

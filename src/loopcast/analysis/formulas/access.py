@@ -93,6 +93,9 @@ class Accesses:
 
     def is_unsigned(self, function: Function, at: object) -> bool:
         found = self.register(function, at)
+        if not found and isinstance(at, Instruction):
+            stores = (user for user in self._flow(function).users.get(at.name, ()) if user.op == "store")
+            found = next((self.scalar(function, each.args[1]) for each in stores if each.args[0] == at.name), None)
         encoding = self._debug.fields(self._debug.bare(found.type)).get("encoding", "") if found else ""
         return "unsigned" in encoding
 

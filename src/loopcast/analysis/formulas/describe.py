@@ -1,6 +1,7 @@
 """One loop in words and source names: its variable, its test, its trip count, and why that may be unknown."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.formulas.frames import Frame
@@ -140,7 +141,8 @@ def _variation(written: Written, loop: Loop, value: Unknown) -> str:
         culprit = next((writes[block][0] for block in loop.blocks if block in writes), at)
         return f"reads {text}, which {where(world, culprit)} may change. If it cannot, copy it first."
     if isinstance(at, Instruction) and at.op in CALLS:
-        return f"calls {text} each time. If the result is always the same, keep it in a variable."
+        call = written.literal.operation(at) if at.function is written.function else None
+        return f"calls {call or text} each time. If the result is always the same, keep it in a variable."
     if isinstance(at, Block) or (isinstance(at, Instruction) and at.op == "phi"):
         return f"reads {text}, which does not move by a fixed step. `profile` counts it."
     return f"reads {text}, which may differ in each iteration. `profile` counts it."
@@ -156,7 +158,7 @@ def loop_variables(written: Written, frame: Frame, expr: Expr) -> dict[Unknown, 
             name, line = written.access(phi), frame.value(phi.name).expr.linear(counter) if bits(phi.type) else None
             if name and line and line[0].value and phi.type != "ptr":
                 variable = Unknown("value", counter.step, phi.type, (-(1 << 63), 1 << 64), frozenset(), name.text)
-                found[counter] = divide(of(variable) - line[1], line[0])
+                found[counter] = (of(variable) - line[1]) * Fraction(1, line[0].value)
                 break
         else:
             return None

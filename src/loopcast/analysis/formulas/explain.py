@@ -15,8 +15,9 @@ from loopcast.symbolic.notation import write
 from loopcast.symbolic.operations import substitute, without_idle_tests
 
 _OPERATIONS = {
-    "add": "+", "sub": "-", "mul": "*", "sdiv": "/", "udiv": "/", "srem": "%", "urem": "%", "shl": "<<", "ashr": ">>",
-    "lshr": ">>", "icmp": "test", "fcmp": "test", "phi": "paths meet", "getelementptr": "address",
+    "add": "sum", "sub": "difference", "mul": "product", "sdiv": "quotient", "udiv": "quotient", "srem": "remainder",
+    "urem": "remainder", "shl": "shift", "ashr": "shift", "lshr": "shift", "icmp": "test", "fcmp": "test",
+    "phi": "paths meet", "getelementptr": "address",
 }  # fmt: skip
 
 

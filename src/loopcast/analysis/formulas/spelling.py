@@ -11,6 +11,7 @@ from functools import cached_property
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.formulas.access import Access, readable
 from loopcast.analysis.formulas.frames import Frame
+from loopcast.analysis.formulas.totals import facts_at
 from loopcast.analysis.formulas.unknowns import Integer, Step, Unknown, range_of, unknowns
 from loopcast.ir.debug import UNKNOWN_SIZE
 from loopcast.ir.model import CALLS, Instruction, Parameter
@@ -18,6 +19,7 @@ from loopcast.ir.types import bits, is_real
 from loopcast.symbolic.expression import Expr, Symbol, of
 from loopcast.symbolic.notation import write
 from loopcast.symbolic.operations import substitute, without_idle_tests
+from loopcast.symbolic.proof import holds
 
 _VECTOR = re.compile(r"(.*(?:\.|->)|)_M_impl\._M_(start|finish)$")
 _FORMS = {
@@ -60,21 +62,38 @@ class Written(Frame):
         # Of two names for one value, the one that is assigned less often is the more likely to hold it still.
         listed = world.accesses.bindings(self.function).values()
         assigned = Counter(binding.variable for bindings in listed for binding in bindings)
-        return {held[each]: world.accesses.named(each) for each in sorted(held, key=lambda each: -assigned[each])}
+        names = [(held[each], world.accesses.named(each)) for each in sorted(held, key=lambda each: -assigned[each])]
+        return {value: name for value, name in names if not self._is_overwritten(value, name)}
+
+    @cached_property
+    def _assigned_in_loop(self) -> set[str]:
+        world, own = self.world, self._loop.instructions() if self._loop else ()
+        bound = (binding for each in own if each.records for binding in world.debug.bindings(each))
+        return {world.accesses.named(each.variable).text for each in bound if not each.is_inlined}
+
+    def _is_overwritten(self, value: str, name: Access) -> bool:
+        """In `for (i = first[j]; ...)`, the first value is no `i`."""
+        made = self.flow.instruction(value)
+        return (
+            bool(made and self._loop and made.block not in self._loop.members) and name.text in self._assigned_in_loop
+        )
 
     def access(self, at: object) -> Access | None:
         """What the source calls a register."""
         if not isinstance(at, Instruction | Parameter):
             return None
         world, literal = self.world, self.literal
-        if found := self._live.get(at.name) or world.accesses.register(self.function, at, literal.operand):
+        found = self._live.get(at.name) or world.accesses.register(self.function, at, literal.operand)
+        if found and not self._is_overwritten(at.name, found):
             return found
+        if isinstance(at, Instruction) and at.op == "load":
+            return world.accesses.scalar(self.function, at.args[0], 0, literal.operand) or found
         if isinstance(at, Parameter) or len(self._spelling) > _DEEPEST:
-            return None
+            return found
         self._spelling.append(at)
         text = literal.operation(at)
         self._spelling.pop()
-        return Access(text) if text and len(text) <= _LONGEST else None
+        return Access(text) if text and len(text) <= _LONGEST else found
 
     def operation(self, at: Instruction) -> str | None:
         """A call, or what no expression can hold: arithmetic on real numbers and on bits."""
@@ -120,6 +139,10 @@ class Written(Frame):
         key = access.text if self._is_literal else expr
         if key not in self._aliases:
             within = max(int(expr.range[0]), low), min(int(expr.range[1]), high)
+            if self._loop and scopes and not signed and not self._is_literal:
+                facts = facts_at(self.plain, self._loop.entrances[0])
+                is_below = holds(-substitute(expr, {}, facts) + high - 1, facts)  # Then `i + 1` does not wrap.
+                within = within[0], min(within[1], high - is_below)
             loops = frozenset((self, loop) for loop in scopes)
             self._aliases[key] = Unknown("value", step, at.type, within, loops)
             self._accesses[self._aliases[key]] = access

@@ -129,6 +129,8 @@ class Formulas:
 
     def total(self, loops: list[Loop]) -> Expr | None:
         counts = [self.run.count(loop.body) for loop in loops if loop.header.function in self.world.facts.flows]
+        if not counts and self.world.writers.unseen and loops[0].header.function.name not in self._copies:
+            return None
         return None if None in counts else without_idle_tests(add(each or ZERO for each in counts))
 
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 from loopcast.analysis.flow import Loop
+from loopcast.analysis.formulas import loads
 from loopcast.analysis.formulas.frames import Frame
-from loopcast.analysis.formulas.unknowns import Unknown, moving, unknowns
+from loopcast.analysis.formulas.unknowns import Cell, Unknown, moving, unknowns
 from loopcast.analysis.formulas.world import World
 from loopcast.analysis.graphs import reachable
 from loopcast.ir.model import Block, Function, Instruction
@@ -42,6 +43,8 @@ class Totals:
 
     def _may_vanish(self, unknown: Unknown) -> bool:
         is_summed = unknown.kind == "counter" or unknown in unknown.step.frame.world.carried
+        if unknown.cell and (indices := unknowns(unknown.cell.address)):  # An element, in a loop that may be unrolled.
+            is_summed |= {each.kind for each in indices} == {"object", "counter"}
         return is_summed or (self._is_given(unknown) and not unknown.loops)
 
     def _outwards(self, frame: Frame, block: Block, term: Expr) -> Expr | None:
@@ -51,7 +54,7 @@ class Totals:
         if loop := frame.flow.loop_of.get(block):
             trips, entrance = frame.trips(loop), loop.entrances[0].terminator
             passes = trips.passes(block)
-            total = None if trips.doubt or passes is None else self._sum(frame, loop, term, passes)
+            total = None if trips.doubt or passes is None else self._sum(frame, loop, block, term, passes)
             if total is None or total.size > _LARGEST:
                 return ZERO if passes == ZERO or (loop.is_simple and self.at(frame, entrance) == ZERO) else None
             return self.at(frame, entrance, total)
@@ -59,38 +62,54 @@ class Totals:
             return self.at(*frame.caller, term)
         return term if all(self._is_given(each) and not each.loops for each in unknowns(term)) else None
 
-    def _sum(self, frame: Frame, loop: Loop, term: Expr, passes: Expr) -> Expr | None:
+    def _sum(self, frame: Frame, loop: Loop, block: Block, term: Expr, passes: Expr) -> Expr | None:
         world, counter = frame.world, frame.counter(loop)
         term = world.settled(term)
         if not all(map(self._may_vanish, unknowns(term))):
             return None
         varying = moving(term, (frame, loop))
         if varying in ([], [counter]):
-            facts = _facts(frame, loop.entrances[0]) if any(each.loops for each in unknowns(term + passes)) else []
-            total = summation(term, counter, substitute(passes, {}, facts), facts)
+            facts = facts_at(frame, loop.entrances[0]) if any(each.loops for each in unknowns(term + passes)) else []
+            total = summation(
+                term, counter, substitute(passes, {}, facts), facts, *frame.trips(loop).known(block, counter)
+            )
             if total is not None:
                 return total
         if passes.value is None or passes.value > _MOST_UNROLLED:
             return None
-        carried = {each: world.carried[each] for each in varying if each is not counter}
+        carried = {each: world.carried[each] for each in varying if each in world.carried}
+        elements = [(each, each.cell) for each in varying if each.cell and each not in carried]
         state: dict[Symbol, Expr] = {each: world.settled(first) for each, (first, _) in carried.items()}
         parts = []
         for count in range(passes.value):
             now = {**state, counter: of(count)}
-            parts.append(substitute(term, now))
+            read = {each: _element(each, cell, now) for each, cell in elements}
+            parts.append(substitute(substitute(term, read), now))
             state = {each: substitute(world.settled(following), now) for each, (_, following) in carried.items()}
             if any(each.size > _MOST_UNROLLED or moving(each, (frame, loop)) for each in state.values()):
                 return None
-        return add(parts)
+        return None if any(moving(each, (frame, loop)) for each in parts) else add(parts)
 
 
-def _facts(frame: Frame, block: Block) -> list[Expr]:
+def _element(unknown: Unknown, cell: Cell, now: dict[Symbol, Expr]) -> Expr:
+    """What an element of an array holds where `unknown` is read, once its index is known."""
+    point = cell.load.at
+    if not isinstance(point, Instruction) or point.op != "load":
+        return of(unknown)
+    own = cell.load.frame
+    if own.value(point.name).expr != of(unknown) or own.value(point.args[0]).expr != cell.address:
+        return of(unknown)  # The load reads a copy.
+    fixed = loads.cell_at(own, point, point.args[0], substitute(cell.address, now) - cell.address, cell.type, cell.load)
+    return loads.before(own, fixed, point).read(cell.type, unknown.range[0] < 0)
+
+
+def facts_at(frame: Frame, block: Block) -> list[Expr]:
     """What the loops around a block say of their counters, innermost first."""
     facts = []
     for loop in frame.flow.loops_around(block):
         if (passes := frame.trips(loop).passes(block)) is not None:
             facts += below(frame.counter(loop), passes)
-    return facts + (_facts(frame.caller[0], frame.caller[1].block) if frame.caller else [])
+    return facts + (facts_at(frame.caller[0], frame.caller[1].block) if frame.caller else [])
 
 
 class Run:

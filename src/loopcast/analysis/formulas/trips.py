@@ -6,7 +6,7 @@ formula. Where there is another way out, they do, and the test counts only if th
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -37,6 +37,7 @@ class Trips:
     frame: Frame
     rounds: dict[Block, Expr]  # For each counted test, the iterations that it lets pass.
     doubt: Doubt | None
+    margins: dict[Block, list[Expr]] = field(default_factory=dict)  # What each of those tests wants to be >= 0.
 
     def passes(self, block: Block) -> Expr | None:
         """In how many iterations no test ends the loop before `block`. With a doubt, this is an upper bound."""
@@ -46,6 +47,17 @@ class Trips:
         ]
         return reduce(ops.minimum, each) if each else None
 
+    def known(self, block: Block, counter: Symbol) -> tuple[list[Expr], list[Expr]]:
+        """Facts from a loop's only test, if it comes before `block`: within the loop, and once that has ended."""
+        if self.doubt or len(self.rounds) != 1:
+            return [], []
+        ((test, rounds),), settled = self.rounds.items(), self.frame.world.settled
+        lines = [line for each in self.margins[test] if (line := settled(each).linear(counter)) and line[0] != ZERO]
+        if not lines or test is block or not self.frame.flow.dominates(test, block):
+            return [], []
+        ((slope, start),) = lines
+        return [slope * of(counter) + start, -slope - 1], [-(slope * settled(rounds) + start) - 1]
+
 
 def solve(frame: Frame, loop: Loop) -> Trips:
     world = frame.world
@@ -54,7 +66,7 @@ def solve(frame: Frame, loop: Loop) -> Trips:
     calls = [call for block in loop.blocks for call in world.leaving.get(block, ()) if frame.paths.returns(call) != ONE]
     doubts = [Doubt("call", call) for call in calls]
     tests = list(dict.fromkeys(block for block, _ in world.exits(loop)))
-    rounds = {}
+    rounds, margins = {}, {}
     for test in tests:
         if not frame.paths.ends_loop(test, loop.header):
             doubts.append(Doubt("sometimes", test.terminator))
@@ -65,11 +77,12 @@ def solve(frame: Frame, loop: Loop) -> Trips:
         found = [solver.rounds(each) for each in parts]
         if counted := [each for each in found if each is not None]:
             rounds[test] = reduce(ops.minimum, counted)
+            margins[test] = [arg for each in parts for arg in each.operands("ge")] if len(parts) == 1 else []
         if len(counted) < len(found):
             doubts.insert(0, solver.doubt(stays, test.terminator))
     if not rounds and not doubts:
         doubts.append(Doubt("endless", loop.header.terminator))
-    return Trips(frame, rounds, doubts[0] if doubts else None)
+    return Trips(frame, rounds, doubts[0] if doubts else None, margins)
 
 
 def _conjuncts(test: Expr) -> list[Expr]:
@@ -168,7 +181,7 @@ class _Solver:
             # A power of two wraps to 0 and stays there. Any other start may come back as anything.
             wraps_to_zero = (first.value or 0) > 0 and (first.value or 0).bit_count() == 1 and wrapped
             stays_in = not wrapped or holds(rest * -factor + following.range[1])
-            is_sure = self._is_sole and wraps_to_zero and following.range[0] == 0
+            is_sure = self._is_sole and wraps_to_zero and factor.bit_count() == 1
             if (
                 kind != "ge"
                 or sign > 0
@@ -203,8 +216,8 @@ class _Solver:
         return None
 
 
-def _steps(ratio: Expr, factor: int) -> Expr | None:
+def _steps(ratio: Expr, factor: int) -> Expr:
     """How many powers of `factor`, from 1 up, are at most `ratio`."""
     if factor.bit_count() != 1:
-        return None
-    return ops.divide_up(ops.bit_length(ops.maximum(ratio)), of(factor.bit_length() - 1))
+        return ops.digits(ops.maximum(ratio), of(factor))
+    return ops.divide_up(ops.digits(ops.maximum(ratio), of(2)), of(factor.bit_length() - 1))

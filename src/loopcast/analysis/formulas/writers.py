@@ -15,6 +15,7 @@ from loopcast.ir.types import is_real
 Writes = dict[Block, list[Instruction]]
 _MPI = re.compile(r"@p?mpi_", re.I)
 _MPI_KEEPS = re.compile(r"@p?mpi_(i(?!nit|nfo|nter)|\w+_init|win_|r?get_?$|\w*(attach|attr|address|begin))", re.I)
+_OWN_NAME = re.compile(r"@(?!_ZN?K?S|_QM|_Fortran|__|llvm\.)")
 _FORTRAN_PROCEDURE = re.compile(r"@(_Q\w*P\w+|[a-z]\w*_)$")
 
 
@@ -61,6 +62,17 @@ class Writers:
             each for each in lent - {OUTSIDE.target, *facts.holders} if plain(facts.objects[each].name) not in exported
         }
 
+    @cached_property
+    def unseen(self) -> list[Instruction]:
+        """Calls that may be of the user's own code, in a file that was left out."""
+        exported = self._facts.context.exported
+        calls = [call for call in self._unknown_calls if "unknown" in self._facts.effects.roles(call)]
+        return [each for each in calls if _OWN_NAME.match(each.args[0]) and plain(each.args[0]) not in exported]
+
+    def _is_set_elsewhere(self, region: Region) -> bool:
+        variable = self._facts.module.globals.get(self._facts.objects[region.target].name)
+        return bool(variable and variable.kind == "global" and variable.linkage not in ("internal", "private"))
+
     def _is_shared(self, target: int) -> bool:
         return self._facts.objects[target].escaped and target not in self._lent
 
@@ -84,6 +96,8 @@ class Writers:
             return _any_writes(function)
         if regions not in self._found:
             calls, writers = self._facts.calls, self.direct(regions)
+            if not writers and any(map(self._is_set_elsewhere, regions)):
+                writers = self.unseen[:]
             writing = calls.reaching(each.function for each in writers)
             if not writing.isdisjoint(self._facts.points_to.exposed):
                 writers += self._unknown_calls
