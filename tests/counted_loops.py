@@ -84,7 +84,7 @@ class Generator:
                 self.lines.append(f"{self.random.choice(self.functions)}({self.number(scope)}, {self.number(scope)});")
             elif roll < (0.82 if depth else 0.97):
                 value = f"{self.number(scope)} % 12"
-                self.lines.append(self.pick(f"g = {value};", f"put(&heap->size, {value});", f"heap->edge[{self.pick(0, 1, 'm & 1')}] = {value};", "first = *heap;"))  # fmt: skip
+                self.lines.append(self.pick(f"g = {value};", f"put(&heap->size, {value});", f"heap->edge[{self.pick(0, 1, 'm & 1')}] = {value};", "first = *heap;", f"for (int d = 0; d < 3; d++) heap->edge[d] = {value} + d;"))  # fmt: skip
             else:
                 self.lines.append("sink = sink + 1;")
 

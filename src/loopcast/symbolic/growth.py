@@ -26,8 +26,15 @@ def _leading(expr: Expr) -> Expr:
 
 
 def _is_outgrown(monomial: Monomial, expr: Expr) -> bool:
-    own = Counter(monomial)
-    return any(own < Counter(other) and not any(map(_is_test, Counter(other) - own)) for other in expr.terms)
+    logarithms = [atom for atom in monomial if of(atom).operands("digits")]
+    whole, core = Counter(monomial), Counter(atom for atom in monomial if atom not in logarithms)
+
+    def outgrows(other: Counter[Atom]) -> bool:
+        more = other - core
+        covers = whole < other or (core < other and all(atom.symbols <= more.keys() for atom in logarithms))
+        return covers and not any(map(_is_test, more))
+
+    return any(outgrows(Counter(other)) for other in expr.terms)
 
 
 def _smooth(expr: Expr) -> Expr:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from loopcast.analysis.formulas import descriptors, merges
-from loopcast.analysis.formulas.unknowns import Cell, Integer, Step, object_of
+from loopcast.analysis.formulas.unknowns import Cell, Integer, Step, object_of, unknowns
 from loopcast.analysis.formulas.world import DEEPEST
 from loopcast.analysis.regions import Pointer
 from loopcast.ir.constants import items_of
 from loopcast.ir.model import CALLS, Block, Instruction
 from loopcast.ir.types import Layout, bits, is_vector, sequence
 from loopcast.symbolic.expression import ZERO, Expr, of
-from loopcast.symbolic.operations import divide
+from loopcast.symbolic.operations import choose, divide, nonzero
 
 if TYPE_CHECKING:
     from loopcast.analysis.formulas.frames import Frame
@@ -120,8 +120,19 @@ def distance(frame: Frame, cell: Cell, pointer: str, size: int | None) -> int | 
 def _stored(frame: Frame, cell: Cell, store: Instruction) -> Integer | None:
     offset = distance(frame, cell, store.args[1], frame.world.layout.size(store.types[0]))
     if isinstance(offset, bool):
-        return None if offset else before(frame, cell, store)
+        return _stored_in_turn(frame, cell, store) if offset else before(frame, cell, store)
     return _part(frame, store.args[0], store.types[0], offset, cell.type)
+
+
+def _stored_in_turn(frame: Frame, cell: Cell, store: Instruction) -> Integer | None:
+    """A loop that fills a table writes a given element in one of its iterations."""
+    gap, size = cell.address - frame.value(store.args[1]).expr, frame.world.layout.size(cell.type)
+    if store.types[0] != cell.type or not bits(cell.type) or any(each.loops for each in unknowns(cell.address)):
+        return None
+    if any(each.kind != "counter" for each in unknowns(gap)) or any(factor % size for factor in gap.terms.values()):
+        return None
+    kept, written = (each.read(cell.type, True) for each in (before(frame, cell, store), frame.value(store.args[0])))
+    return Integer(choose(nonzero(gap), kept, written), True)
 
 
 def _after_library(step: Step, cell: Cell, call: Instruction) -> Integer | None:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from itertools import islice
 
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.formulas.unknowns import Cell, Integer, Step, Unknown, moving, sources_of, unknowns
+from loopcast.analysis.formulas.unrolling import MOST_UNROLLED, iterations
 from loopcast.ir.model import CALLS, Block, Instruction, Parameter
 from loopcast.ir.types import bits
-from loopcast.symbolic.expression import ZERO, Expr, of
+from loopcast.symbolic.expression import ZERO, Expr, Symbol, of
 from loopcast.symbolic.operations import choose, substitute, wrap
 
 Arm = Callable[[Block], Integer]  # The value that comes from a predecessor.
@@ -73,10 +75,17 @@ def _after_loops(step: Step, value: Integer, before: Block, block: Block) -> Int
     """The value in the last iteration of the loops that end on the way from `before` to `block`."""
     frame, expr = step.frame, value.expr
     for loop in frame.flow.loops_around(before):
-        if block not in loop.members and (varying := moving(expr, (frame, loop))):
-            if varying != [frame.counter(loop)] or (trips := frame.trips(loop)).doubt or before not in trips.rounds:
-                return None
-            expr = substitute(expr, {varying[0]: frame.world.settled(trips.rounds[before])})
+        if block in loop.members or not (varying := moving(expr, (frame, loop))):
+            continue
+        is_followed = all(each is frame.counter(loop) or each in frame.world.carried for each in varying)
+        if not is_followed or (trips := frame.trips(loop)).doubt or before not in trips.rounds:
+            return None
+        rounds = frame.world.settled(trips.rounds[before])
+        last: dict[Symbol, Expr] = {frame.counter(loop): rounds}
+        if varying != [frame.counter(loop)] and rounds.value is not None and rounds.value <= MOST_UNROLLED:
+            last = next(islice(iterations(frame, loop, expr), rounds.value, None), last)
+        if moving(expr := substitute(expr, last), (frame, loop)):
+            return None
     return Integer(expr, value.signed)
 
 

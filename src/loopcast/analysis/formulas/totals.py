@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import islice
 
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.formulas import loads
 from loopcast.analysis.formulas.frames import Frame
 from loopcast.analysis.formulas.unknowns import Cell, Unknown, moving, unknowns
+from loopcast.analysis.formulas.unrolling import MOST_UNROLLED, iterations
 from loopcast.analysis.formulas.world import World
 from loopcast.analysis.graphs import reachable
 from loopcast.ir.model import Block, Function, Instruction
@@ -14,7 +16,7 @@ from loopcast.symbolic.expression import ONE, ZERO, Expr, Symbol, add, of
 from loopcast.symbolic.operations import guarded, substitute
 from loopcast.symbolic.sums import below, summation
 
-_MOST_UNROLLED, _LARGEST = 64, 2500
+_LARGEST = 2500
 
 
 class Totals:
@@ -75,20 +77,14 @@ class Totals:
             )
             if total is not None:
                 return total
-        if passes.value is None or passes.value > _MOST_UNROLLED:
+        if passes.value is None or passes.value > MOST_UNROLLED:
             return None
-        carried = {each: world.carried[each] for each in varying if each in world.carried}
-        elements = [(each, each.cell) for each in varying if each.cell and each not in carried]
-        state: dict[Symbol, Expr] = {each: world.settled(first) for each, (first, _) in carried.items()}
-        parts = []
-        for count in range(passes.value):
-            now = {**state, counter: of(count)}
-            read = {each: _element(each, cell, now) for each, cell in elements}
-            parts.append(substitute(substitute(term, read), now))
-            state = {each: substitute(world.settled(following), now) for each, (_, following) in carried.items()}
-            if any(each.size > _MOST_UNROLLED or moving(each, (frame, loop)) for each in state.values()):
-                return None
-        return None if any(moving(each, (frame, loop)) for each in parts) else add(parts)
+        elements = [(each, each.cell) for each in varying if each.cell and each not in world.carried]
+        parts = [
+            substitute(substitute(term, {each: _element(each, cell, now) for each, cell in elements}), now)
+            for now in islice(iterations(frame, loop, term), passes.value)
+        ]
+        return None if len(parts) < passes.value or any(moving(each, (frame, loop)) for each in parts) else add(parts)
 
 
 def _element(unknown: Unknown, cell: Cell, now: dict[Symbol, Expr]) -> Expr:

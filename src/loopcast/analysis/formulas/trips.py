@@ -8,10 +8,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import islice
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.formulas.unknowns import Unknown, moving
+from loopcast.analysis.formulas.unrolling import iterations
 from loopcast.ir.model import Block, Instruction
 from loopcast.symbolic import operations as ops
 from loopcast.symbolic.expression import ONE, TESTS, ZERO, Atom, Expr, Operation, Symbol, of
@@ -201,18 +203,9 @@ class _Solver:
 
     def _simulated(self, stays: Expr) -> Expr | None:
         """Where everything is a constant, any rule can be followed for a while."""
-        own = {each: self._carried[each] for each in moving(stays, self._scope) if each in self._carried}
-        state: dict[Symbol, Expr] = {each: self._settled(first) for each, (first, _) in own.items()}
-        rules = {each: self._settled(following) for each, (_, following) in own.items()}
-        if any(each.symbols - {self._counter, *state} for each in (stays, *rules.values())):
-            return None
-        for count in range(_MOST_SIMULATED):
-            now = {**state, self._counter: of(count)}
-            if any(value.value is None for value in state.values()):
-                break
-            if ops.substitute(stays, now) == ZERO:
-                return of(count)
-            state = {each: ops.substitute(rule, now) for each, rule in rules.items()}
+        for count, now in enumerate(islice(iterations(*self._scope, stays), _MOST_SIMULATED)):
+            if (goes_on := ops.substitute(stays, now).value) != 1:
+                return None if goes_on is None else of(count)
         return None
 
 
