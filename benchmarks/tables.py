@@ -97,7 +97,8 @@ def counts(records: list[Record]) -> str:
     speed_ups["All"] = median(speed_ups.values() or [0])
     rows = [
         [
-            name, f"{speed_ups[name]:,.0f}" if speed_ups.get(name) else "", f"{found['exact_loops']} of {found['loops']}",
+            name, f"{speed_ups[name]:,.0f}" if speed_ups.get(name) else "",
+            f"{found['exact_loops']} of {found['loops']}",
             f"{found['blocks_off'] / found['blocks']:.3%}", str(found["wrong"]),
         ]
         for name, found in [("All", total), *((each.name, each.counts) for each in counted)]

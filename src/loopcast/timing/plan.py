@@ -18,6 +18,7 @@ _NEGLIGIBLE, _AT_STAKE = 0.002, 0.01  # Parts of all the work.
 _SHORTEST_ENTRY = 1e5  # Reading the clock at each entry must cost next to nothing.
 _FEWEST_ITERATIONS = 8
 _DEAREST_SKELETON = 0.4  # Part of the loop's work.
+_FUTILE = 0.9  # Where this much would really run, all of it may as well.
 _MOST_LOOPS = 1000
 GUESSES = (
     "limit",
@@ -106,7 +107,11 @@ def make_plan(
             and (finer := choose(longest_iteration))[0] < 0.6 * cost
         ):
             cost, sampled = finer
-    owners = load.owners(sampled)
+    owners = load.owners(
+        sampled
+        if cost < _FUTILE * load.total or any(map(bulky.get, sampled)) or any(map(guessing.get, sampled))
+        else []
+    )
     sampled = sorted({owner for parts in owners.values() for owner, part in parts.items() if owner and part})
     starts = [outline.loops[loop].span[0] for loop in sampled]
     ends = [outline.loops[loop].span[1] for loop in sampled]

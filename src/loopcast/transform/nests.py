@@ -4,6 +4,7 @@ A value *moves* if it follows a counter, through registers, calls or single vari
 values do not move: the runtime finds out how long each keeps its answer.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -13,10 +14,12 @@ from loopcast.analysis.graphs import reachable
 from loopcast.analysis.iteration import Iteration
 from loopcast.analysis.regions import Region
 from loopcast.ir.model import CALLS, Function, Instruction, Parameter
+from loopcast.ir.syntax import integer
 from loopcast.ir.types import bits
 from loopcast.transform.linear import Linear
 from loopcast.transform.slopes import Irregular
 
+_LONGEST_PATTERN = 32  # Times the largest divisor. Unrelated ones repeat too seldom to be worth following.
 Value = Instruction | Parameter | Function  # A function stands for its result.
 
 
@@ -62,6 +65,9 @@ class _Search:
                 for user in self._inside(facts.flows[function].users.get(value.name, [])):
                     self._check_use(value, user)
                     self._visit(user)
+        divisors = {abs(integer(each.args[1]) or 1) for each in self.nest.users if each.op.endswith(("div", "rem"))}
+        if math.lcm(*divisors) > _LONGEST_PATTERN * max(divisors, default=1):
+            raise Irregular
         for loop in self.nest.loops:
             if any(each in self.nest.moving for each in self._step_operands(loop)):
                 raise Irregular

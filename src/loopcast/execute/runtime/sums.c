@@ -13,6 +13,8 @@
 typedef __int128 wide;
 enum { LEVELS = 8, MOST_CONDITIONS = 96, LONGEST_PERIOD = 1 << 20 };
 enum { WARM_UP = 64 }; /* A nest of fewer passes is quicker to walk through. */
+/* A pass that probes is as slow as SLOWER that do not. Past FREE of them, they must have saved as much. */
+static const double SLOWER = 20, FREE = 1e5;
 enum { LESS = 1, GREATER = 2 };
 enum { UNSIGNED, SIGNED, FLOORED };
 static const wide STEEPEST = (wide)1 << 62, LARGEST = (wide)1 << 100;
@@ -31,9 +33,11 @@ static struct level {
   uint64_t *const *counters, count, *samples; /* Room for LEVELS + 1 samples of each counter. */
   int may_group, is_traced, spoilt, degree, varies, sampled, needed, length;
   uint64_t period, wanted_factor, passes, probes;
+  double covered_before;
   linear room, conditions[MOST_CONDITIONS]; /* Each is at least 0. */
 } levels[LEVELS];
-static int depth, lanes;
+static int depth, lanes, probing;
+static double probed, covered, pause_until; /* Passes. Those covered include the skipped ones. */
 static uint64_t passes;
 
 static wide magnitude(wide x) { return x < 0 ? -x : x; }
@@ -93,7 +97,7 @@ static linear number(uint64_t bits, const int64_t *slopes, int width, int is_sig
 
 static int is_still(int operands) {
   int64_t any = 0;
-  for (int l = 0; l < lanes; l++) any |= loopcast_slopes[0][l] | loopcast_slopes[operands - 1][l];
+  for (int l = 0; probing && l < lanes; l++) any |= loopcast_slopes[0][l] | loopcast_slopes[operands - 1][l];
   return !any;
 }
 
@@ -200,7 +204,7 @@ static int find_room(struct level *level) {
 
 static void end_probe(struct level *level, int has_room) {
   int own = level - levels;
-  level->state = has_room ? FITTING : WALKING;
+  level->state = has_room ? FITTING : WALKING, probing--;
   for (const linear *each = level->conditions; each < level->conditions + level->length; each++) {
     require(each, own);
     if (!has_room) continue;
@@ -221,9 +225,14 @@ static void begin_probe(struct level *level) {
   uint64_t factor = level->wanted_factor;
   if (level->may_group && factor > 1 && ++level->probes >= factor && level->period * factor <= LONGEST_PERIOD)
     level->period *= factor, level->probes = 0;
-  level->state = PROBING, level->wanted_factor = 1;
+  level->state = PROBING, level->wanted_factor = 1, level->covered_before = covered, probing++;
   level->spoilt = level->degree = level->varies = level->sampled = level->length = 0;
   take_sample(level);
+}
+
+static void end_probes(int from) {
+  for (int l = lanes - 1; l >= from; l--)
+    if (levels[l].state == PROBING) end_probe(&levels[l], 0);
 }
 
 static void set_depth(int running, int outer) {
@@ -245,6 +254,8 @@ int loopcast_sum_enter(uint64_t *const *counters, uint64_t count, uint64_t *samp
 /* Ends a pass, and returns how many to skip. Leaves the slopes of that move, and a mask of the outer levels. */
 uint64_t loopcast_sum_next(int own) {
   set_depth(own + 1, own);
+  covered++;
+  if (probing && ++probed > FREE + covered / SLOWER) end_probes(0), pause_until = 2 * SLOWER * probed;
   if (++passes < WARM_UP || own >= LEVELS) return 0;
   struct level *level = &levels[own];
   uint64_t skipped = 0;
@@ -256,11 +267,12 @@ uint64_t loopcast_sum_next(int own) {
       if (level->is_traced) stop_short_of_target(level);
       count_up_to(level, level->room.value);
       skipped = (level->room.value - (level->sampled - 1)) * level->period;
+      covered += (covered - level->covered_before) * skipped / level->period / (level->sampled - 1);
       if (level->is_traced) loopcast_trace_skip(skipped);
       for (int l = 0; l < own; l++) loopcast_slopes[0][l] = level->room.slope[l] * level->period;
       level->state = WALKING;
     }
-    if (level->state == WALKING) begin_probe(level);
+    if (level->state == WALKING && covered >= pause_until) begin_probe(level);
   }
   if (level->state == PROBING) loopcast_slopes[0][own] = level->period;
   return skipped;
@@ -268,7 +280,6 @@ uint64_t loopcast_sum_next(int own) {
 
 /* Leaves this loop and those in it, and a mask of the levels that are still running. */
 void loopcast_sum_leave(int own) {
-  for (int l = lanes - 1; l >= own; l--)
-    if (levels[l].state == PROBING) end_probe(&levels[l], 0);
+  end_probes(own);
   set_depth(own, own);
 }
