@@ -83,3 +83,351 @@ def test_released_calls_go_and_leave_doubts(project):
 def test_the_user_keeps_more(project, words, computing):
     piece = slice_of(project, project.write("a.c", CONTROLLED), released_calls=LET_GO, **words)
     assert arithmetic_in(piece) == {computing}
+
+
+# Each has regular control, takes its size from the word `{n}` in its arguments or input, and makes n steps.
+C_SOLVER = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <unistd.h>
+    typedef struct { long n; double *now, *next; } Field;
+    typedef struct Level { long n; double *u, *f; struct Level *coarser; } Level;
+    typedef struct { double dt; long steps; void (*kernel)(Field *, double); Field *field; double energy; } Run;
+    static void *xmalloc(size_t bytes) { void *p = malloc(bytes); if (!p) { perror("malloc"); exit(1); } return p; }
+    static void *zeroed(size_t bytes) { return memset(xmalloc(bytes), 0, bytes); }
+    static Field *new_field(long n) {
+      Field *f = zeroed(sizeof *f);
+      f->n = n; f->now = zeroed(n * sizeof(double)); f->next = zeroed(n * sizeof(double));
+      return f;
+    }
+    static Level *new_level(long n) {
+      Level *l = xmalloc(sizeof *l);
+      l->n = n; l->u = zeroed(n * sizeof(double)); l->f = zeroed(n * sizeof(double));
+      l->coarser = n > 4 ? new_level(n / 2) : NULL;
+      return l;
+    }
+    static void smooth(Level *l) { for (long i = 1; i < l->n - 1; i++) l->u[i] = (l->u[i - 1] + l->u[i + 1] - l->f[i]) / 2; }
+    static void cycle(Level *l) {
+      smooth(l);
+      if (!l->coarser) return;
+      for (long i = 0; i < l->coarser->n; i++) l->coarser->f[i] = l->f[2 * i] - l->u[2 * i];
+      cycle(l->coarser);
+      for (long i = 0; i < l->coarser->n; i++) l->u[2 * i] += l->coarser->u[i];
+      smooth(l);
+    }
+    static void diffuse(Field *f, double dt) { for (long i = 1; i < f->n; i++) f->next[i] = f->now[i] + dt * f->now[i - 1]; }
+    static void advect(Field *f, double dt) { for (long i = 2; i < f->n; i++) f->next[i] = f->now[i] - dt * f->now[i - 2]; }
+    static const struct { const char *name; void (*kernel)(Field *, double); } kernels[] = {{"diffuse", diffuse}, {"advect", advect}};
+    int main(int argc, char **argv) {
+      Run *run = zeroed(sizeof *run);
+      long n = 8;
+      for (int c; (c = getopt(argc, argv, "n:k:")) != -1;)
+        if (c == 'n') n = atol(optarg);
+        else for (int k = 0; k < 2; k++) if (!strcmp(optarg, kernels[k].name)) run->kernel = kernels[k].kernel;
+      if (scanf("%lf %ld", &run->dt, &run->steps) != 2) return 1;
+      run->field = new_field(n);
+      Level *top = new_level(n);
+      for (long t = 0; t < run->steps; t++) {
+        Field *f = run->field;
+        run->kernel(f, run->dt);
+        double *swapped = f->now; f->now = f->next; f->next = swapped;
+        cycle(top);
+        for (long i = 0; i < f->n; i++) run->energy += f->now[i] * top->u[i];
+      }
+      printf("%g\\n", run->energy);
+    }
+"""
+CXX_SOLVER = """
+    #include <iostream>
+    #include <memory>
+    #include <numeric>
+    #include <sstream>
+    #include <vector>
+    struct Particle { double x = 0, v = 1; int kind = 0; };
+    struct Options { double dt; long steps; };
+    class Grid {
+      long rows_, columns_;
+      std::vector<double> cells_;
+     public:
+      Grid(long rows, long columns) : rows_(rows), columns_(columns), cells_(rows * columns, 1.0) {}
+      long rows() const { return rows_; }
+      long columns() const { return columns_; }
+      double &operator()(long i, long j) { return cells_[i * columns_ + j]; }
+    };
+    struct Model { virtual ~Model() = default; virtual void step(double dt) = 0; virtual double energy() = 0; };
+    struct Heat : Model {
+      Grid now, next;
+      explicit Heat(long n) : now(n, n), next(n, n) {}
+      void step(double dt) override {
+        for (long i = 1; i < now.rows(); i++)
+          for (long j = 0; j < now.columns(); j++) next(i, j) = now(i, j) + dt * now(i - 1, j);
+        std::swap(now, next);
+      }
+      double energy() override { return now(1, 1); }
+    };
+    struct Gas : Model {
+      std::vector<Particle> particles;
+      std::vector<std::vector<double>> bands;
+      explicit Gas(long n) : particles(n * n), bands(3, std::vector<double>(n * n)) {}
+      void step(double dt) override {
+        for (auto &p : particles) p.x += dt * p.v;
+        for (auto &band : bands)
+          for (std::size_t i = 0; i < band.size(); i++) band[i] = band[i] * 0.5 + particles[i].x;
+      }
+      double energy() override { return std::accumulate(bands[0].begin(), bands[0].end(), 0.0); }
+    };
+    int main(int, char **argv) {
+      long n;
+      Options options;
+      std::istringstream(argv[2]) >> n;
+      std::cin >> options.dt >> options.steps;
+      std::vector<std::unique_ptr<Model>> models;
+      models.push_back(std::make_unique<Heat>(n));
+      models.push_back(std::make_unique<Gas>(n));
+      for (long t = 0; t < options.steps; t++)
+        for (auto &model : models) model->step(options.dt);
+      for (auto &model : models) std::cout << model->energy() << std::endl;
+    }
+"""
+FORTRAN_SOLVER = """
+    module mesh
+      implicit none
+      type patch
+        integer :: n
+        real(8) :: total
+        real(8), allocatable :: u(:, :), f(:, :)
+      end type
+      type(patch), allocatable :: levels(:)
+      real(8), pointer :: now(:), next(:)
+      integer :: depth = 3
+    contains
+      subroutine create(p, n)
+        type(patch), intent(out) :: p
+        integer, intent(in) :: n
+        p%n = n
+        allocate (p%u(n, n), p%f(n, n))
+        p%u = 0
+        p%f = 1
+      end subroutine
+      subroutine smooth(u, f)
+        real(8) :: u(:, :), f(:, :)
+        integer :: j
+        do j = 2, size(u, 2) - 1
+          u(:, j) = (u(:, j - 1) + u(:, j + 1) - f(:, j)) / 2
+        end do
+      end subroutine
+      recursive subroutine v_cycle(k)
+        integer, intent(in) :: k
+        integer :: i, j
+        call smooth(levels(k)%u, levels(k)%f)
+        levels(k)%total = sum(levels(k)%u)
+        if (k == depth) return
+        do j = 1, levels(k + 1)%n
+          do i = 1, levels(k + 1)%n
+            levels(k + 1)%f(i, j) = levels(k)%f(2 * i, 2 * j) - levels(k)%u(2 * i, 2 * j)
+          end do
+        end do
+        call v_cycle(k + 1)
+      end subroutine
+    end module
+    subroutine advect
+      use mesh
+      real(8) :: dt, history(100)
+      real(8), pointer :: swapped(:)
+      integer :: steps, i
+      common /control/ dt, history, steps
+      do i = 2, ubound(now, 1)
+        next(i) = now(i) - dt * now(i - 1)
+        history(mod(i, 100) + 1) = next(i) * dt
+      end do
+      swapped => now; now => next; next => swapped
+    end subroutine
+    program solver
+      use mesh
+      real(8) :: dt, history(100)
+      integer :: steps, n, k, t
+      character(20) :: word
+      common /control/ dt, history, steps
+      namelist /run/ dt, steps
+      call get_command_argument(2, word)
+      read (word, *) n
+      read (*, run)
+      allocate (levels(depth), now(n), next(n))
+      now = 1; next = 1
+      do k = 1, depth
+        call create(levels(k), n / 2**(k - 1))
+      end do
+      do t = 1, steps
+        call advect
+        call v_cycle(1)
+      end do
+      print *, levels(1)%total, now(n)
+    end program
+"""
+REGULAR = {
+    "a.c": (C_SOLVER, "0.1 {}", 10**10),
+    "a.cpp": (CXX_SOLVER, "0.1 {}", 10**5),
+    "a.f90": (FORTRAN_SOLVER, "&run dt=0.1, steps={} /", 10**5),
+}
+
+
+def assert_exact(result):
+    assert result.status == "complete"
+    assert [row for row in (*result.loops, *result.blocks) if not row.exact] == []
+
+
+@pytest.mark.parametrize("name", REGULAR)
+def test_regular_programs_count_at_any_size(project, name):
+    text, settings, huge = REGULAR[name]
+    source = project.write(name, text)
+    assert not arithmetic_in(slice_of(project, source))
+    assert_exact(
+        project.compare(source, "-n", 16, "-k", "advect", stdin=project.write("in", settings.format(3) + "\n"))
+    )
+    result = project.predict(
+        source, "-n", huge, "-k", "advect", stdin=project.write("in", settings.format(1000) + "\n")
+    )
+    assert_exact(result)
+    assert max(row.iterations for row in result.loops) > 10**12
+
+
+SPARSE_C = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    typedef struct { int rows, *start, *column; double *value; } Matrix;
+    typedef struct { int next; double x; } Link;
+    static void *allocate(size_t count, size_t size) { void *p = calloc(count, size); if (!p) abort(); return p; }
+    static Matrix build(int n) {
+      Matrix a = {n, allocate(n + 1, sizeof(int)), NULL, NULL};
+      for (int i = 0, used = 0, room = 0; i < n; a.start[++i] = used)
+        for (int j = i % 3; j < n; j += i + 1) {
+          if (used == room) {
+            room = 2 * room + 4;
+            a.column = realloc(a.column, room * sizeof(int));
+            a.value = realloc(a.value, room * sizeof(double));
+          }
+          a.column[used] = j; a.value[used++] = 1.0 / (1 + i + j);
+        }
+      return a;
+    }
+    static void multiply(const Matrix *a, const double *x, double *y) {
+      for (int i = 0; i < a->rows; i++)
+        for (int k = a->start[i]; k < a->start[i + 1]; k++) for (int r = a->column[k] % 2; r < 2; r++) y[i] += a->value[k] * x[a->column[k]];
+    }
+    int main(int argc, char **argv) {
+      int n = atoi(argv[1]);
+      Matrix a = build(n);
+      double *x = allocate(n, sizeof *x), *y = allocate(n, sizeof *y);
+      Link *links = allocate(n, sizeof *links);
+      for (int i = 0; i < n; i++) links[i] = (Link){i - 1 - i % 3, 0.5 * i};
+      for (int t = 0; t < 5; t++) {
+        multiply(&a, x, y);
+        for (int i = 0; i < n; i++)
+          for (int k = i; k >= 0; k = links[k].next) { Link here = links[k]; here.x += 0.1 * y[k]; links[k] = here; x[i] += here.x; }
+      }
+      printf("%g\\n", x[0]);
+    }
+"""
+SPARSE_CXX = """
+    #include <algorithm>
+    #include <cstdio>
+    #include <cstdlib>
+    #include <functional>
+    #include <vector>
+    struct Entry { int column; double value; };
+    struct Node { std::vector<int> neighbours; std::vector<double> weights; double heat = 1; };
+    int main(int, char **argv) {
+      int n = std::atoi(argv[1]);
+      std::vector<std::vector<Entry>> rows(n);
+      std::vector<Node> nodes;
+      for (int i = 0; i < n; i++) {
+        Node node;
+        for (int j = i % 3; j < n; j += i + 1) {
+          rows[i].push_back({j, 1.0 / (1 + i + j)});
+          node.neighbours.push_back(j);
+          node.weights.push_back(0.5 * j);
+        }
+        nodes.push_back(node);
+      }
+      std::vector<double> x(n, 1.0), y;
+      std::function<double(double)> damp = [&](double v) { return v / n; };
+      for (int t = 0; t < 5; t++) {
+        y.assign(n, 0.0);
+        for (int i = 0; i < n; i++) {
+          for (auto &entry : rows[i]) for (int r = entry.column % 2; r < 2; r++) y[i] += entry.value * x[entry.column];
+          for (int j : nodes[i].neighbours)
+            for (double weight : nodes[j].weights) nodes[i].heat += damp(weight * y[j]);
+        }
+        std::transform(y.begin(), y.end(), x.begin(), [](double v) { return v * 0.5; });
+        x.swap(y);
+      }
+      std::printf("%g\\n", x[0] + nodes[0].heat);
+    }
+"""
+SPARSE_FORTRAN = """
+    module sparse
+      type matrix
+        integer, allocatable :: start(:), column(:)
+        real(8), allocatable :: value(:)
+      end type
+      type link
+        integer :: next
+        real(8) :: x
+      end type
+    contains
+      function build(n) result(a)
+        type(matrix) :: a
+        allocate (a%start(n + 1), a%column(n * n), a%value(n * n))
+        a%start(1) = 1
+        do i = 1, n
+          k = a%start(i)
+          do j = 1, n, i
+            a%column(k) = j; a%value(k) = 1d0 / (i + j); k = k + 1
+          end do
+          a%start(i + 1) = k
+        end do
+      end function
+      function times(a, x) result(y)
+        type(matrix), intent(in) :: a
+        real(8) :: x(:), y(size(x))
+        y = 0
+        do i = 1, size(x)
+          do k = a%start(i), a%start(i + 1) - 1
+            y(i) = y(i) + a%value(k) * x(a%column(k))
+          end do
+        end do
+      end function
+    end module
+    use sparse
+    type(matrix) :: a
+    type(link), allocatable :: links(:)
+    real(8), allocatable :: x(:)
+    character(20) :: word
+    call get_command_argument(1, word)
+    read (word, *) n
+    a = build(n)
+    allocate (x(n), source=1d0)
+    allocate (links(n))
+    do i = 1, n
+      links(i) = link(i - 1 - mod(i, 3), 0.5d0 * i)
+    end do
+    do it = 1, 5
+      x = times(a, x) / n
+      k = n
+      do while (k > 0)
+        links(k)%x = links(k)%x + x(k)
+        k = links(k)%next
+      end do
+    end do
+    print *, x(1), links(n)%x
+    end
+"""
+SPARSE = {"a.c": SPARSE_C, "a.cpp": SPARSE_CXX, "a.f90": SPARSE_FORTRAN}
+
+
+@pytest.mark.parametrize("name", SPARSE)
+def test_indices_stay_and_the_numbers_beside_them_go(project, name):
+    source = project.write(name, SPARSE[name])
+    assert not arithmetic_in(slice_of(project, source))
+    assert_exact(project.compare(source, 20))

@@ -24,6 +24,7 @@ from loopcast.analysis.effects import STATEMENT
 from loopcast.analysis.facts import Context, Facts
 from loopcast.analysis.flow import Flow
 from loopcast.analysis.graphs import reachable
+from loopcast.analysis.messages import MESSAGES
 from loopcast.analysis.regions import Region
 from loopcast.ir.model import CALLS, Function, Instruction, Module
 
@@ -144,7 +145,9 @@ class Dependence(Facts):
                 is_released = instruction in self.effects.released
                 writer = ("released", instruction) if is_released else access_node(instruction, index)
                 for region in access.writes:
-                    writers[region.target][region].append((span[instruction][0], writer))
+                    # Another rank may be further on in the program.
+                    moment = 0 if self.objects[region.target].name == MESSAGES else span[instruction][0]
+                    writers[region.target][region].append((moment, writer))
         # Writers are chained in order of time, so a reader needs one edge for all that can come before it.
         moments: dict[Region, list[int]] = {}
         for region, listed in (item for regions in writers.values() for item in regions.items()):

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from loopcast.analysis.arguments import Arguments
 from loopcast.analysis.library import Behaviour, Role
 from loopcast.analysis.memory import OUTSIDE
+from loopcast.analysis.messages import MESSAGES, Messages
 from loopcast.analysis.pointers import PointsTo
 from loopcast.analysis.regions import Region
 from loopcast.ir.constants import string_at
@@ -51,6 +53,8 @@ class Effects:
                 for instruction in block.instructions:
                     if accesses := self._accesses(instruction):
                         self.accesses[instruction] = [Access(*map(self._shared, each)) for each in accesses]
+        self.computing: set[Instruction] = set()  # Library calls that do the program's arithmetic.
+        self._refine_by_arguments()
 
     def reads(self, instruction: Instruction) -> list[Region]:
         return [region for access in self.accesses.get(instruction, ()) for region in access.reads]
@@ -60,6 +64,19 @@ class Effects:
 
     def roles(self, instruction: Instruction) -> set[Role]:
         return {behaviour.role for behaviour in self._points_to.behaviours.get(instruction, ())}
+
+    def _refine_by_arguments(self) -> None:
+        points_to = self._points_to
+        arguments = Arguments(points_to, self.writes)
+        messages = Messages(points_to, arguments)
+        for call, behaviours in points_to.behaviours.items():
+            for behaviour in behaviours:
+                query = behaviour.query if len(behaviours) == 1 else ()
+                if query and arguments.behind(call, int(query[0].base)) == "-1":
+                    self.accesses[call] = [Access(self._shared(points_to.described(call, query)), self.writes(call))]
+                elif behaviour.computes:
+                    self.computing.add(call)
+                self.accesses[call] += [Access(*map(self._shared, each)) for each in messages.moves(call, behaviour)]
 
     def _shared(self, regions: list[Region]) -> list[Region]:
         """Unknown code may alias any escaped object with any other, so they count as one."""
@@ -121,7 +138,7 @@ class Effects:
             case "unknown" | "parallel":
                 both += [Region(OUTSIDE.target), *map(self._hidden, ("@random", "@random48", "@errno"))]
                 both += [Region(pointer.target) for pointer in points_to.library_variables]
-                reads += [files, names]
+                reads += [files, names, *[self._hidden(MESSAGES)] * (behaviour.role == "parallel")]
             case "input":
                 reads += [files, names]
                 both += [self._hidden("@position")]  # Several streams may draw on one buffer or descriptor.

@@ -17,10 +17,13 @@ from loopcast.analysis.slice import Slice
 from loopcast.ir.model import CALLS, Block, Function, Instruction
 from loopcast.ir.types import is_real
 
-Kind = Literal["cut", "dropped", "clock", "entropy", "unknown", "command", "address", "rounding", "outside", "released"]
+Kind = Literal[
+    "cut", "dropped", "clock", "entropy", "unknown", "command", "address", "rounding", "outside", "released", "message"
+]
 _REORDERED = re.compile(r" (fast|reassoc|arcp|afn|nnan|ninf|nsz) ")
 _ROLE_KINDS: dict[Role, Kind] = {
     "clock": "clock", "entropy": "entropy", "unknown": "unknown", "parallel": "unknown", "command": "command",
+    "message": "message",
 }  # fmt: skip
 
 

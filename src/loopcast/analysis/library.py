@@ -6,7 +6,7 @@ import tomllib
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from loopcast.ir.constants import string_at
 from loopcast.ir.model import Instruction, Module
@@ -22,12 +22,12 @@ Role = Literal[
     "clock", "alarm", "entropy",  # A real run would get other values.
     "open", "close", "exists", "input", "output",
     "begin", "begin open", "begin input", "begin output", "item",  # Parts of one Fortran I/O statement.
-    "command", "parallel",
+    "command", "parallel", "message",  # The last is an MPI call whose effects are known.
 ]  # fmt: skip
 LEAVING: frozenset[Role] = frozenset({"exit", "stop", "fail", "throw", "jump"})
 
 # Calls whose effects are beyond what a doubt on their arguments could cover.
-NEVER_DROPPED: frozenset[Role] = frozenset({"keep", "throw", "jump", "landing", "alarm", "parallel"})
+NEVER_DROPPED: frozenset[Role] = frozenset({"keep", "throw", "jump", "landing", "alarm", "parallel", "message"})
 
 # A program that defines one of these replaces it for its libraries too.
 ALLOCATORS = r"malloc|calloc|realloc|free|_Zn[wa]m.*|_Zd[la]Pv.*"
@@ -42,6 +42,14 @@ class Memory:
     follow: str
     anywhere: bool
     size: str
+
+
+class Buffer(NamedTuple):
+    """The arguments that describe a message."""
+
+    data: int
+    datatype: int
+    length: int = 0  # None of them, where each rank has its own.
 
 
 Memories = tuple[Memory, ...]
@@ -70,6 +78,11 @@ class Behaviour:
     calls: int | None = None
     later: bool = False
     throws: bool = False
+    computes: bool = False
+    query: Memories = ()
+    channel: str = ""
+    sends: tuple[Buffer, ...] = ()
+    receives: tuple[Buffer, ...] = ()
     kept: bool = False  # It runs in the minicore even if nothing needs it.
     released: bool = False  # What it writes is in doubt, and is no reason to run it.
 
@@ -84,7 +97,8 @@ _BARRIER = Behaviour(reads=_memories("0+"), returns=_memories("0+"))
 
 @cache
 def _table() -> tuple[dict[str, int], list[tuple[int, str, str]], list[dict[str, Any]]]:
-    entries = tomllib.loads(files(__package__).joinpath("library.toml").read_text(encoding="utf-8"))["call"]
+    listed = tomllib.loads(files(__package__).joinpath("library.toml").read_text(encoding="utf-8"))["call"]
+    entries = [entry | variant for entry in listed for variant in entry.get("variants", [{}])]
     exact: dict[str, int] = {}
     globs = []
     for index, entry in enumerate(entries):
@@ -121,11 +135,19 @@ def behaviour_of(symbol: str) -> Behaviour:
         entry.get("calls"),
         entry.get("later", False),
         bool(re.search(entry.get("throws", "$^"), name)),
+        entry.get("computes", False),
+        _memories(entry.get("query", "")),
+        entry.get("channel", ""),
+        tuple(Buffer(*each) for each in entry.get("sends", ())),
+        tuple(Buffer(*each) for each in entry.get("receives", ())),
+        entry.get("kept", False),
     )
 
 
 def behaviour_of_call(module: Module, call: Instruction, symbol: str) -> Behaviour:
-    """As the table says, unless a format makes `printf` write through an argument."""
+    """As the table says, unless the call writes through an argument that the table takes as read."""
+    if symbol[2:] in ("dotu_", "dotc_") and call.type == "void":  # Some builds of BLAS return a complex number so.
+        return UNKNOWN
     formats = (string_at(module, value) or "" for value in call.args[1:]) if "printf" in symbol else ()
     return UNKNOWN if any(re.search(r"%[hlzjt]*n", text) for text in formats) else behaviour_of(symbol)
 

@@ -72,6 +72,8 @@ class Slice:
         catches = any(each.op == "landingpad" for each in graph.instructions)
         behaviours = graph.points_to.behaviours if catches else {}
         self.throwers = [call for call, listed in behaviours.items() if any(each.throws for each in listed)]
+        # They run only because the table says so, which is no reason to follow a branch on them.
+        self._kept_clocks = {call for call, listed in graph.points_to.behaviours.items() if listed[0].kept}
         self.kept: set[Node] = set()
         self._choose(depth)
         self.cuts = {branch: self._cut(branch) for branch in self.branches if branch not in self.kept}
@@ -81,7 +83,9 @@ class Slice:
 
     def _keep_unless(self, wanted: list[Instruction], seeds: list[Node]) -> None:
         wanted = [each for each in wanted if each not in self.graph.effects.released]
-        tainted = self.graph.forward((seed for seed in seeds if seed not in self.kept), self.step_exits)
+        tainted = self.graph.forward(
+            (seed for seed in seeds if seed not in self.kept or seed in self._kept_clocks), self.step_exits
+        )
         self._keep([each for each in wanted if each not in tainted], self.step_exits & tainted)
 
     def _choose(self, depth: Depth) -> None:
@@ -135,9 +139,9 @@ class Slice:
         """Whether the table or the user says that a library call stays."""
         graph = self.graph
         callees = (graph.objects[pointer.target].function for pointer in graph.points_to.of(call, call.args[0]))
-        return any(each.kept for each in graph.points_to.behaviours[call]) or any(
-            callee and callee.symbol in graph.context.kept_calls for callee in callees
-        )
+        return any(
+            each.kept or each.role in ("message", "parallel") for each in graph.points_to.behaviours[call]
+        ) or any(callee and callee.symbol in graph.context.kept_calls for callee in callees)
 
     def _heavy(self) -> list[Node]:
         """Values that are the computation itself, or that the minicore's speed would change."""
@@ -148,6 +152,9 @@ class Slice:
             is_arithmetic = each.op == "store" and is_real(each.types[0]) and graph.calls.depth[each.block] > 1
             if "clock" in roles or (is_arithmetic and any(region.stride for region in graph.effects.writes(each))):
                 seeds.append(each)
+            is_reduction = "bulk" in roles and is_real(each.type) and graph.calls.depth[each.block] > 0
+            if is_reduction or each in graph.effects.computing:
+                seeds.append(access_node(each, len(graph.effects.accesses[each]) - 1))
             if "alarm" in roles:
                 seeds += [("entered", handler) for handler in graph.points_to.exposed]
         return seeds
