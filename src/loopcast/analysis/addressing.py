@@ -31,6 +31,10 @@ def index_steps(gep: Instruction, layout: Layout) -> Iterator[tuple[str, str, in
             yield "1", type_, offset, layout.size(current) if _is_bounded(current) else 0
 
 
+def describes_scalar(type_: str) -> bool:
+    return type_.startswith(_DESCRIPTOR) and "[3 x i64]" not in type_
+
+
 def _is_bounded(type_: str) -> bool:
     shape = sequence(type_)  # An array of one element or none is C's way to spell one of any length.
     return shape[0] > 1 if shape else type_.startswith(_DESCRIPTOR)

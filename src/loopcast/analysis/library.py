@@ -32,7 +32,7 @@ NEVER_DROPPED: frozenset[Role] = frozenset({"keep", "throw", "jump", "landing", 
 # A program that defines one of these replaces it for its libraries too.
 ALLOCATORS = r"malloc|calloc|realloc|free|_Zn[wa]m.*|_Zd[la]Pv.*"
 
-_MEMORY = re.compile(r"(\d+|new|own|table|@\w+)(\+?)([*^!]*)(~?)(?::(\S+))?")
+_MEMORY = re.compile(r"(\d+|new|own|table|@\w+)(\+?)([*^!%]*)(~?)(?::(\S+))?")
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,7 @@ class Behaviour:
     calls: int | None = None
     later: bool = False
     throws: bool = False
+    copies: bool = False
     computes: bool = False
     query: Memories = ()
     channel: str = ""
@@ -135,6 +136,7 @@ def behaviour_of(symbol: str) -> Behaviour:
         entry.get("calls"),
         entry.get("later", False),
         bool(re.search(entry.get("throws", "$^"), name)),
+        entry.get("copies", False),
         entry.get("computes", False),
         _memories(entry.get("query", "")),
         entry.get("channel", ""),

@@ -10,7 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
 from loopcast.analysis import library
-from loopcast.analysis.addressing import LARGEST_DESCRIPTOR, Addressing
+from loopcast.analysis.addressing import LARGEST_DESCRIPTOR, Addressing, describes_scalar
 from loopcast.analysis.flow import Flow
 from loopcast.analysis.graphs import reachable
 from loopcast.analysis.library import Behaviour, Memories
@@ -272,6 +272,8 @@ class PointsTo:
             return {OUTSIDE} if "ptr" in call.type or "i64" in call.type else _NONE
         if behaviour.role == "copy":
             self.memory.copy(self.of(call, arguments[0]), self.of(call, arguments[1]), integer(arguments[2]), call)
+        if behaviour.copies:
+            self._copy_described(call)
         for places, sources in behaviour.stores:
             self.memory.store(self.described(call, places), {pointer for pointer, _ in self._named(call, sources)})
         if behaviour.calls is not None:
@@ -279,6 +281,16 @@ class PointsTo:
                 if (callback := self.memory.objects[pointer.target].function) and callback.is_defined:
                     self._call_back(call, callback, behaviour)
         return {pointer for pointer, _ in self._named(call, behaviour.returns)}
+
+    def _copy_described(self, call: Instruction) -> None:
+        """Components stay apart where one scalar is copied to another. Arrays may be strided or reversed."""
+        memory, boxes = self.memory, [self.of(call, value) for value in call.args[1:3]]
+        targets, sources = (memory.load([box.reach(8) for box in side], call) for side in boxes)
+        if all(describes_scalar(memory.objects[box.target].type) for side in boxes for box in side):
+            memory.copy(targets, sources, None, call)
+        else:
+            held = memory.load([each.anywhere().reach(None) for each in sources], call)
+            memory.store([each.anywhere().reach(None) for each in targets], held)
 
     def _call_back(self, call: Instruction, callback: Function, behaviour: Behaviour) -> None:
         if callback not in self.callbacks[call]:
@@ -351,6 +363,8 @@ class PointsTo:
             objects = self.memory.objects
             described = {each for each in found if objects[each.target].constant}
             return reachable(described, lambda each: held({each}, None) if objects[each.target].constant else ())
-        while steps == "*" and (fresh := held(fresh, bound) - found):
+        while steps in "*%" and (fresh := held(fresh, bound) - found):
             found = found | fresh
+        if steps == "%":
+            return {each for each in found if (target := self.memory.objects[each.target]).slots or target.escaped}
         return found

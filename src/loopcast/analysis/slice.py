@@ -116,7 +116,9 @@ class Slice:
         for each in graph.instructions:
             roles = graph.effects.roles(each)
             if each.op in CALLS and each in graph.calls.targets and each.args[0][0] != "@":
-                roots.append(each if roles else ("target", each))
+                # It runs for the program's own functions, so a library's must get its arguments or not mind zeros.
+                takes_zeros = roles <= {"fail"} or (roles <= {"plain", "fail"} and all(map(is_real, each.types[1:])))
+                roots.append(("target", each) if takes_zeros else each)
             if each.function in whole:
                 roots += [access_node(each, index) for index in range(len(graph.effects.accesses.get(each, ())) or 1)]
             if roles and self._is_demanded(each):
