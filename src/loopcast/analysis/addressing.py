@@ -10,6 +10,8 @@ from loopcast.ir.syntax import integer
 from loopcast.ir.types import Layout, sequence
 
 _DESCRIPTOR = "{ ptr, i64, i32, i8, i8, i8, i8"
+_WRAPPED_ARRAY = '%"struct.std::array'  # Inlining its accessors drops the step to the array inside.
+SCALAR_DESCRIPTOR = 24 + 16
 LARGEST_DESCRIPTOR = 24 + 15 * 24 + 16
 
 
@@ -28,11 +30,8 @@ def index_steps(gep: Instruction, layout: Layout) -> Iterator[tuple[str, str, in
             yield index, type_, layout.size(current), 0
         else:
             offset, current = layout.fields(current)[int(index.rstrip(")").rpartition(" ")[2])]
-            yield "1", type_, offset, layout.size(current) if _is_bounded(current) else 0
-
-
-def describes_scalar(type_: str) -> bool:
-    return type_.startswith(_DESCRIPTOR) and "[3 x i64]" not in type_
+            is_bounded = _is_bounded(current) or current.startswith(_WRAPPED_ARRAY)
+            yield "1", type_, offset, layout.size(current) if is_bounded else 0
 
 
 def _is_bounded(type_: str) -> bool:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from loopcast.analysis.arguments import Arguments
+from loopcast.analysis.copies import copied, in_lanes
 from loopcast.analysis.library import Behaviour, Role
 from loopcast.analysis.memory import OUTSIDE
 from loopcast.analysis.messages import MESSAGES, Messages
@@ -12,8 +13,6 @@ from loopcast.ir.constants import string_at
 from loopcast.ir.model import Instruction
 from loopcast.ir.syntax import integer
 
-_LANE = 4  # A small copy is followed in pieces of this many bytes, so that a struct's fields stay apart.
-_MOST_LANES = 128
 _CONSOLE = frozenset({"@stdout", "@stderr", "@_ZSt4cout", "@_ZSt4cerr", "@_ZSt4clog"})
 _MAP_ANONYMOUS = 0x20
 _FORTRAN_CONSOLE = ("0", "6")
@@ -119,7 +118,10 @@ class Effects:
     def _library_accesses(self, call: Instruction, behaviour: Behaviour) -> list[Access]:
         points_to = self._points_to
         if behaviour.role == "copy":
-            return [Access([], []), *self._copies(call)]
+            return [Access([], []), *(Access(*move) for move in copied(points_to, call))]
+        if behaviour.writes and (size := behaviour.element_size(call)):
+            array = {pointer.moved(0, size) for pointer in points_to.of(call, call.args[1])}
+            return [Access([], []), *(Access(*move) for move in in_lanes(array, array, size))]
         reads, writes = (
             points_to.described(call, behaviour.reads),
             points_to.described(call, behaviour.writes),
@@ -163,13 +165,3 @@ class Effects:
                 both += [files]
         moved = Access(*(points_to.described(call, memories) for memories in behaviour.moves))
         return [Access(reads + both, writes + both), *([moved] if moved.writes else [])]
-
-    def _copies(self, call: Instruction) -> list[Access]:
-        targets, sources = (self._points_to.of(call, value) for value in call.args[1:3])
-        size = integer(call.args[3])
-        if size is None or size > _LANE * _MOST_LANES:
-            return [Access([each.reach(size) for each in sources], [each.reach(size) for each in targets])]
-        return [
-            Access(*([each.lane(at, min(_LANE, size - at), size) for each in side] for side in (sources, targets)))
-            for at in range(0, size, _LANE)
-        ]

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from loopcast.ir.constants import string_at
 from loopcast.ir.model import Instruction, Module
-from loopcast.ir.syntax import plain
+from loopcast.ir.syntax import integer, plain
 
 Role = Literal[
     "plain",
@@ -32,7 +32,7 @@ NEVER_DROPPED: frozenset[Role] = frozenset({"keep", "throw", "jump", "landing", 
 # A program that defines one of these replaces it for its libraries too.
 ALLOCATORS = r"malloc|calloc|realloc|free|_Zn[wa]m.*|_Zd[la]Pv.*"
 
-_MEMORY = re.compile(r"(\d+|new|own|table|@\w+)(\+?)([*^!%]*)(~?)(?::(\S+))?")
+_MEMORY = re.compile(r"(\d+|new|own|table|@\w+)(\+?)([*^!%=&]*)(~?)(?::(\S+))?")
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,7 @@ class Behaviour:
     calls: int | None = None
     later: bool = False
     throws: bool = False
+    element: int | None = None
     copies: bool = False
     computes: bool = False
     query: Memories = ()
@@ -86,6 +87,9 @@ class Behaviour:
     receives: tuple[Buffer, ...] = ()
     kept: bool = False  # It runs in the minicore even if nothing needs it.
     released: bool = False  # What it writes is in doubt, and is no reason to run it.
+
+    def element_size(self, call: Instruction) -> int | None:
+        return None if self.element is None else integer(call.args[self.element + 1])
 
 
 UNKNOWN = Behaviour("unknown")
@@ -136,6 +140,7 @@ def behaviour_of(symbol: str) -> Behaviour:
         entry.get("calls"),
         entry.get("later", False),
         bool(re.search(entry.get("throws", "$^"), name)),
+        entry.get("element"),
         entry.get("copies", False),
         entry.get("computes", False),
         _memories(entry.get("query", "")),

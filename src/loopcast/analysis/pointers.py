@@ -10,7 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
 from loopcast.analysis import library
-from loopcast.analysis.addressing import LARGEST_DESCRIPTOR, Addressing, describes_scalar
+from loopcast.analysis.addressing import LARGEST_DESCRIPTOR, SCALAR_DESCRIPTOR, Addressing
 from loopcast.analysis.flow import Flow
 from loopcast.analysis.graphs import reachable
 from loopcast.analysis.library import Behaviour, Memories
@@ -249,12 +249,35 @@ class PointsTo:
             self.callees[call].append(callee)
             self._callers[callee].append(call)
             self._reach(callee)
+        receiver, steps = self._dispatch(call)
         for parameter, value in zip(callee.parameters, call.args[1:], strict=False):
-            self._add(callee, parameter.name, self.of(call, value))
+            given = self.of(call, value)
+            if value == receiver:
+                given = {each for each in given if self._selects(each, steps, callee, call)}
+            self._add(callee, parameter.name, given)
         if callee.variadic:
             extra = self._all(call, call.args[1 + len(callee.parameters) :])
             self.memory.store([Region(self._extra_arguments(callee).target)], extra)
         return self._values[callee].get("", _NONE)
+
+    def _dispatch(self, call: Instruction) -> tuple[str, list[Instruction]]:
+        """The argument from which a virtual call, or C's `a->ops->step(a)`, looks up its callee, and how."""
+        value, steps = call.args[0], list[Instruction]()
+        while (step := self.flows[call.function].instruction(value)) and step.op in ("load", "getelementptr"):
+            value = step.args[0]
+            steps.insert(0, step)
+            if value[0] == "%" and value in call.args[1:]:
+                return value, steps
+        return "", []
+
+    def _selects(self, receiver: Pointer, steps: list[Instruction], callee: Function, call: Instruction) -> bool:
+        found = {receiver}
+        for step in steps:
+            if step.op == "load":
+                found = self.memory.load([each.reach(8) for each in found], call)
+            else:
+                found = self.addressing.indexed(step, found)
+        return any(self.memory.objects[each.target].function is callee for each in found)
 
     def _extra_arguments(self, function: Function) -> Pointer:
         return self.memory.opaque(f"{function.name}...")
@@ -274,7 +297,10 @@ class PointsTo:
             self.memory.copy(self.of(call, arguments[0]), self.of(call, arguments[1]), integer(arguments[2]), call)
         if behaviour.copies:
             self._copy_described(call)
-        for places, sources in behaviour.stores:
+        if behaviour.stores and (size := behaviour.element_size(call)):
+            array = {pointer.moved(0, size) for pointer in self.of(call, arguments[0])}
+            self.memory.copy(array, array, size, call)
+        for places, sources in behaviour.stores if not behaviour.element_size(call) else ():
             self.memory.store(self.described(call, places), {pointer for pointer, _ in self._named(call, sources)})
         if behaviour.calls is not None:
             for pointer in sorted(self.of(call, arguments[behaviour.calls])):
@@ -286,7 +312,7 @@ class PointsTo:
         """Components stay apart where one scalar is copied to another. Arrays may be strided or reversed."""
         memory, boxes = self.memory, [self.of(call, value) for value in call.args[1:3]]
         targets, sources = (memory.load([box.reach(8) for box in side], call) for side in boxes)
-        if all(describes_scalar(memory.objects[box.target].type) for side in boxes for box in side):
+        if all(self._box_size(box) <= SCALAR_DESCRIPTOR for side in boxes for box in side):
             memory.copy(targets, sources, None, call)
         else:
             held = memory.load([each.anywhere().reach(None) for each in sources], call)
@@ -297,8 +323,10 @@ class PointsTo:
             self.callbacks[call].append(callback)
             self._reach(callback)
         given = {each for each in self._all(call, call.args[1:]) if not self.memory.objects[each.target].function}
+        if not behaviour.later:
+            given = {each.moved(0, behaviour.element_size(call) or 1) for each in given}
         for parameter in callback.parameters:
-            self._add(callback, parameter.name, given if behaviour.later else {each.anywhere() for each in given})
+            self._add(callback, parameter.name, given)
 
     def _named(self, call: Instruction, memories: Memories) -> Iterator[tuple[Pointer, int | None]]:
         for memory in memories:
@@ -333,14 +361,17 @@ class PointsTo:
 
     def _size(self, call: Instruction, index: int, pointer: Pointer, size: str) -> int | None:
         if size == "box":
-            type_ = self.memory.objects[pointer.target].type
-            bounded = self.addressing.in_field(pointer, type_) if type_ and pointer.low != pointer.offset else pointer
-            return min(bounded.high - bounded.low, LARGEST_DESCRIPTOR)
+            return self._box_size(pointer)
         if size:
             return integer(call.args[int(size[1:]) + 1]) if size[0] == "#" else int(size)
         # C++ says how large the object behind a reference is.
         found = _DEREFERENCEABLE.search(call.parts[index]) if call.args[0].startswith("@_Z") else None
         return int(found[1]) if found and found[1] != "1" else None
+
+    def _box_size(self, pointer: Pointer) -> int:
+        type_ = self.memory.objects[pointer.target].type
+        bounded = self.addressing.in_field(pointer, type_) if type_ and pointer.low != pointer.offset else pointer
+        return min(bounded.high - bounded.low, LARGEST_DESCRIPTOR)
 
     def _follow(
         self,
@@ -356,6 +387,9 @@ class PointsTo:
             found = self.memory.load([pointer.reach(size) for pointer in pointers], reader)
             return found if bound else {pointer.anywhere() for pointer in found}
 
+        if steps in ("=", "&"):
+            found = self.memory.load([pointer.reach(size) for pointer in pointers], reader)
+            return {each for each in found if steps == "=" or self.memory.objects[each.target].constant}
         found = fresh = held(pointers, size)
         if steps == "^^":
             return held(found, None)

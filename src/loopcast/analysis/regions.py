@@ -57,6 +57,12 @@ class Pointer(NamedTuple):
         """Part of an access of `whole` bytes."""
         return self.reach(whole)._replace(offset=self.offset + start, size=size)
 
+    def comb(self, start: int, size: int, period: int) -> "Region":
+        """The same part of every `period` bytes of an access of unknown size."""
+        whole, stride = self.reach(None), gcd(self.stride, period)
+        bounds = whole[4:] if self.stride else (whole.offset, whole.offset + whole.size, 0)
+        return Region(self.target, (self.offset + start) % stride, size, stride, *bounds)
+
 
 def merged(pointers: list[Pointer]) -> Pointer:
     first = pointers[0]
