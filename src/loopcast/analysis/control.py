@@ -5,7 +5,7 @@ follows from leaving by them is handled in `exactness`.
 """
 
 from loopcast.analysis.flow import Flow
-from loopcast.analysis.graphs import immediate_dominators, reachable, reverse_postorder
+from loopcast.analysis.graphs import breadth_first, immediate_dominators, reachable, reverse_postorder
 from loopcast.ir.model import Block, Instruction
 
 FAIL = "@loopcast_fail"  # What `transform.failures` leaves in the place of an error arm.
@@ -40,9 +40,8 @@ class Control:
 
     def way_out(self, block: Block) -> Block:
         """For a branch whose arms never meet: the arm on the shortest path to a return, if there is one."""
-        nearest = [each for each in self.arms if each.terminator.op == "ret"]
-        for each in nearest:
-            nearest += [before for before in self._flow.predecessors[each] if before not in nearest]
+        returns = [each for each in self.arms if each.terminator.op == "ret"]
+        nearest = breadth_first(returns, self._flow.predecessors.__getitem__)
         return next((each for each in nearest if each in self.arms[block]), self.arms[block][0])
 
     def choosers(self, phi: Instruction) -> set[Block]:

@@ -25,7 +25,7 @@ from loopcast.analysis.facts import Context, Facts
 from loopcast.analysis.flow import Flow
 from loopcast.analysis.graphs import reachable
 from loopcast.analysis.messages import MESSAGES
-from loopcast.analysis.regions import Region
+from loopcast.analysis.regions import Region, RegionIndex
 from loopcast.ir.model import CALLS, Function, Instruction, Module
 
 Node = Hashable
@@ -73,7 +73,7 @@ class Dependence(Facts):
         return [definitions[value] for value in values if value[0] == "%"]
 
     def _add_function(self, function: Function, flow: Flow) -> None:
-        control, needs = self.controls[function], self.needs
+        control, needs, definitions = self.controls[function], self.needs, flow.definitions
         returns = [block.terminator for block in flow.order if block.terminator.op == "ret"]
         needs[function] = [*returns, *(each.block for each in returns if returns[1:])]
         for block in flow.order:
@@ -85,10 +85,12 @@ class Dependence(Facts):
                 if instruction.op in CALLS:
                     self._add_call(instruction)
                 else:
-                    needs[instruction] += self.values(instruction, instruction.args)
+                    needs[instruction] += [definitions[value] for value in instruction.args if value[0] == "%"]
                 if instruction.op == "phi":
                     needs[instruction] += choosers
-                if self.effects.writes(instruction) or self.effects.roles(instruction) & _DONE_FOR_THEIR_EFFECT:
+                if instruction in self.effects.accesses and (
+                    self.effects.writes(instruction) or self.effects.roles(instruction) & _DONE_FOR_THEIR_EFFECT
+                ):
                     needs[instruction] += self._conditions(instruction, flow)
 
     def _add_call(self, call: Instruction) -> None:
@@ -130,14 +132,14 @@ class Dependence(Facts):
             return [effect.block, ("entered", flow.function)]
         # A temporary that is set before each of its uses, such as a Fortran argument, is as good as a register.
         if effect.op == "store" and (variable := flow.instruction(effect.args[1])) and variable.op == "alloca":
-            others = [user for user in flow.users[variable.name] if user is not effect]
+            others = (user for user in flow.users[variable.name] if user is not effect)
             if all(user.op in CALLS and user.block is effect.block and flow.precedes(effect, user) for user in others):
                 return []
         return [effect.block]
 
     def _add_memory(self) -> None:
         span, needs = self.calls.span, self.needs
-        writers: dict[int, dict[Region, list[tuple[int, Node]]]] = defaultdict(lambda: defaultdict(list))
+        writers: dict[Region, list[tuple[int, Node]]] = defaultdict(list)
         for instruction, accesses in self.effects.accesses.items():
             for index, access in enumerate(accesses):
                 if index:
@@ -147,22 +149,23 @@ class Dependence(Facts):
                 for region in access.writes:
                     # Another rank may be further on in the program.
                     moment = 0 if self.objects[region.target].name == MESSAGES else span[instruction][0]
-                    writers[region.target][region].append((moment, writer))
+                    writers[region].append((moment, writer))
         # Writers are chained in order of time, so a reader needs one edge for all that can come before it.
         moments: dict[Region, list[int]] = {}
-        for region, listed in (item for regions in writers.values() for item in regions.items()):
+        for region, listed in writers.items():
             listed.sort(key=lambda writer: writer[0])
             moments[region] = sorted({moment for moment, _ in listed})
             for moment, node in listed:
                 needs["stored", region, bisect_right(moments[region], moment)].append(node)
             for count in range(2, len(moments[region]) + 1):
                 needs["stored", region, count].append(("stored", region, count - 1))
+        written_regions = RegionIndex(writers)
         overlapping: dict[Region, list[Region]] = {}
         for instruction, accesses in self.effects.accesses.items():
             for index, access in enumerate(accesses):
                 for region in access.reads:
                     if region not in overlapping:
-                        overlapping[region] = [each for each in writers[region.target] if each.overlaps(region)]
+                        overlapping[region] = written_regions.overlapping(region)
                     for written in overlapping[region]:
                         if count := bisect_right(moments[written], span[instruction][1]):
                             needs[access_node(instruction, index)].append(("stored", written, count))

@@ -16,6 +16,7 @@ from loopcast.ir.syntax import integer
 _CONSOLE = frozenset({"@stdout", "@stderr", "@_ZSt4cout", "@_ZSt4cerr", "@_ZSt4clog"})
 _MAP_ANONYMOUS = 0x20
 _FORTRAN_CONSOLE = ("0", "6")
+_NO_ROLES: frozenset[Role] = frozenset()
 STATEMENT: frozenset[Role] = frozenset({"begin", "begin open", "begin input", "begin output", "item"})
 
 
@@ -36,6 +37,7 @@ class Effects:
     def __init__(self, points_to: PointsTo) -> None:
         self._points_to = points_to
         self.objects = points_to.memory.objects
+        self._roles = {call: frozenset(each.role for each in listed) for call, listed in points_to.behaviours.items()}
         self._is_redirected = any(map(_may_redirect_console, points_to.behaviours))
         self._reads_errno = "@__errno_location" in points_to.module.functions
         # A mapped file and the file itself are the same bytes.
@@ -61,8 +63,8 @@ class Effects:
     def writes(self, instruction: Instruction) -> list[Region]:
         return [region for access in self.accesses.get(instruction, ()) for region in access.writes]
 
-    def roles(self, instruction: Instruction) -> set[Role]:
-        return {behaviour.role for behaviour in self._points_to.behaviours.get(instruction, ())}
+    def roles(self, instruction: Instruction) -> frozenset[Role]:
+        return self._roles.get(instruction, _NO_ROLES)
 
     def _refine_by_arguments(self) -> None:
         points_to = self._points_to
@@ -105,8 +107,10 @@ class Effects:
                 regions = [pointer.reach(None) for pointer in points_to.of(instruction, args[0])]
                 held = [Region(pointer.target) for pointer in points_to.memory.load(regions, instruction)]
                 return [Access(regions + held, regions)]
-        accesses = [Access([], [])] if instruction in points_to.behaviours else []
-        for behaviour in points_to.behaviours.get(instruction, ()):
+        if instruction not in self._roles:
+            return []
+        accesses = [Access([], [])]
+        for behaviour in points_to.behaviours[instruction]:
             own, *moves = self._library_accesses(instruction, behaviour)
             accesses = [
                 Access(accesses[0].reads + own.reads, accesses[0].writes + own.writes),

@@ -7,11 +7,14 @@ run, the doubts that never executed are cleared.
 
 import platform
 import re
-from collections import deque
+from bisect import bisect_right
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import or_
 from typing import Literal
 
 from loopcast.analysis.dependence import Dependence, Node
+from loopcast.analysis.graphs import components, reverse_postorder
 from loopcast.analysis.library import LEAVING, Role
 from loopcast.analysis.slice import Slice
 from loopcast.ir.model import CALLS, Block, Function, Instruction
@@ -52,7 +55,7 @@ def find_doubts(piece: Slice) -> list[Doubt]:
         doubts += [Doubt("outside", node, start) for node in (("entered", function), *function.parameters)]
     fuses = {function: has_fused_multiply(graph.module.attributes, function) for function in graph.flows}
     # Only a doubt that some branch can see is worth a bit.
-    watched = graph.backward([*piece.branches, *piece.kept])
+    watched = piece.kept | graph.backward(piece.cuts, piece.kept)
     for each in graph.instructions:
         if each in graph.effects.released and ("released", each) in watched:
             doubts.append(Doubt("released", ("released", each), each))
@@ -116,30 +119,29 @@ def taint(piece: Slice, doubts: list[Doubt]) -> dict[Block, int]:
     masks: dict[Node, int] = {}
     for bit, doubt in enumerate(doubts):
         masks[doubt.node] = masks.get(doubt.node, 0) | 1 << bit
-    pending = deque(masks)
-    queued = set(masks)
-    while pending:
-        queued.remove(node := pending.popleft())
-        for user in graph.needed_by.get(node, ()):
-            if (joined := masks.get(user, 0) | masks[node]) != masks.get(user):
-                masks[user] = joined
-                if user not in queued:
-                    queued.add(user)
-                    pending.append(user)
+    # Each cycle of dependences is settled at once, after all that it depends on.
+    tainted = reverse_postorder(masks, lambda node: graph.needed_by.get(node, ()))
+    for cycle in components(tainted, lambda node: graph.needs.get(node, ())):
+        mask = 0
+        for node in cycle:
+            for source in (node, *graph.needs.get(node, ())):
+                if (more := masks.get(source)) and more is not mask:
+                    mask = mask | more if mask else more
+        masks.update(dict.fromkeys(cycle, mask))
     blocks = {
         block: masks.get(block, 0) | masks.get(("entered", function), 0)
         for function, flow in graph.flows.items()
         for block in flow.order
     }
     # If it is in doubt whether the program ends or jumps at some point, so is all that can come after it.
-    leaving = {
-        call: blocks[call.block] | (masks.get(call, 0) if call in piece.throwers else 0)
+    span, throwers = graph.calls.span, set(piece.throwers)
+    leaving = sorted(
+        (span[call][0], blocks[call.block] | (masks.get(call, 0) if call in throwers else 0))
         for call in graph.points_to.behaviours
-        if graph.effects.roles(call) & (LEAVING - {"fail"}) or call in piece.throwers
+        if graph.effects.roles(call) & (LEAVING - {"fail"}) or call in throwers
+    )
+    moments = [moment for moment, _ in leaving]
+    so_far = list(accumulate((mask for _, mask in leaving), or_, initial=0))
+    return {
+        block: mask | so_far[bisect_right(moments, span[block.instructions[0]][1])] for block, mask in blocks.items()
     }
-    span = graph.calls.span
-    for call, mask in leaving.items():
-        for block in blocks if mask else ():
-            if span[block.instructions[0]][1] >= span[call][0]:
-                blocks[block] |= mask
-    return blocks

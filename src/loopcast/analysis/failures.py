@@ -3,6 +3,8 @@
 To fail is to abort, to end with a status that is not 0, or to throw what is only caught in order to fail.
 """
 
+from collections import OrderedDict
+
 from loopcast.analysis.graphs import reachable
 from loopcast.analysis.library import behaviour_of
 from loopcast.ir.instructions import switch_cases
@@ -48,9 +50,9 @@ class Failures:
         for block, calls in self._calls.items():
             for call in calls:
                 callers.setdefault(call.args[0], set()).add(block.function)
-        pending = dict.fromkeys(self._module.defined())
+        pending = OrderedDict.fromkeys(self._module.defined())
         while pending:
-            function = pending.popitem()[0]
+            function = pending.popitem(last=False)[0]
             reached = self._endings(function)
             self.doomed.difference_update(function.blocks.values())
             self.doomed |= reached[2] - reached[0] - reached[1]
@@ -86,7 +88,7 @@ class Failures:
     def _outcomes(self, call: Instruction) -> tuple[bool, bool, bool]:
         callee = self._module.functions.get(call.args[0])
         if callee and callee.is_defined:
-            if _passes_on_status(callee, call):
+            if callee not in self._returning and _passes_on_status(callee, call):
                 return False, False, True
             return callee in self._returning, callee in self._ending_well, callee in self._failing
         role = behaviour_of(callee.name).role if callee else "unknown"

@@ -19,6 +19,17 @@ def reachable(roots: Iterable[N], edges: Edges[N], avoiding: Container[N] = ()) 
     return seen
 
 
+def breadth_first(roots: Iterable[N], edges: Edges[N]) -> list[N]:
+    order = list(dict.fromkeys(roots))
+    seen = set(order)
+    for node in order:
+        for successor in edges(node):
+            if successor not in seen:
+                seen.add(successor)
+                order.append(successor)
+    return order
+
+
 def reverse_postorder(roots: Iterable[N], edges: Edges[N]) -> list[N]:
     order: list[N] = []
     seen: set[N] = set()

@@ -108,7 +108,10 @@ def _table() -> tuple[dict[str, int], list[tuple[int, str, str]], list[dict[str,
     globs = []
     for index, entry in enumerate(entries):
         for name in (stem + end for stem in entry["names"].split() for end in entry.get("suffixes", [""])):
-            if (prefix := re.split(r"[*?\[]", name)[0]) == name:
+            if choice := re.fullmatch(r"(\w*)\[(\w+)\](\w*)", name):
+                for letter in choice[2]:
+                    exact.setdefault(choice[1] + letter + choice[3], index)
+            elif (prefix := re.split(r"[*?\[]", name)[0]) == name:
                 exact.setdefault(name, index)
             else:
                 globs.append((index, prefix, name))

@@ -203,7 +203,7 @@ class PointsTo:
             found = self.memory.load([Region(self.symbol("@thrown").target)], instruction)
         else:
             found = self._all(instruction, args)
-        if op == "ret" or (instruction.name and not is_real(instruction.type)):
+        if found and (op == "ret" or (instruction.name and not is_real(instruction.type))):
             loop = self.flows[function].loop_of.get(instruction.block) if op == "phi" else None
             self._add(function, instruction.name, found, cyclic=bool(loop and loop.header is instruction.block))
 
@@ -219,7 +219,9 @@ class PointsTo:
         return value
 
     def _arithmetic(self, instruction: Instruction) -> set[Pointer]:
-        left, right = (self.of(instruction, value) for value in instruction.args)
+        if instruction.op == "sdiv" and instruction.has_flag("exact"):  # The elements between two pointers.
+            return _NONE
+        left, right = self.of(instruction, instruction.args[0]), self.of(instruction, instruction.args[1])
         return {Pointer(each.target, 0, 1) for each in left | right} if left or right else _NONE
 
     def _call(self, call: Instruction) -> set[Pointer]:

@@ -4,10 +4,12 @@ A pointer is some `offset + k * stride` in one object. Where the source guarante
 that takes bytes `low` to `high` of the object, or of each `period` bytes of it.
 """
 
+from collections.abc import Iterable
 from math import gcd
 from typing import NamedTuple
 
 FAR = 1 << 70
+_BUCKET = 32
 
 
 class Pointer(NamedTuple):
@@ -89,6 +91,27 @@ class Region(NamedTuple):
             and _meet(low, high - low, period, offset2, size2, stride2)
             and _meet(low, high - low, period, low2, high2 - low2, period2)
         )
+
+
+class RegionIndex:
+    """Finds the regions that overlap another, without trying each field of a large struct."""
+
+    def __init__(self, regions: Iterable[Region]) -> None:
+        self._wide: dict[int, list[Region]] = {}
+        self._narrow: dict[int, dict[int, list[Region]]] = {}
+        for region in regions:
+            if region.stride or region.size > _BUCKET:
+                self._wide.setdefault(region.target, []).append(region)
+            else:
+                self._narrow.setdefault(region.target, {}).setdefault(region.offset // _BUCKET, []).append(region)
+
+    def overlapping(self, region: Region) -> list[Region]:
+        buckets = self._narrow.get(region.target, {})
+        near: Iterable[int] = buckets
+        if not region.stride and region.size <= _BUCKET:
+            near = range(region.offset // _BUCKET - 1, region.offset // _BUCKET + 2)
+        candidates = [*self._wide.get(region.target, ()), *(each for key in near for each in buckets.get(key, ()))]
+        return [each for each in candidates if each.overlaps(region)]
 
 
 def _meet(start: int, size: int, period: int, start2: int, size2: int, period2: int) -> bool:

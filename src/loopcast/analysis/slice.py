@@ -14,7 +14,7 @@ from loopcast.analysis.control import is_failure
 from loopcast.analysis.dependence import Dependence, Node, access_node
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.frequency import Frequencies
-from loopcast.analysis.graphs import reverse_postorder
+from loopcast.analysis.graphs import breadth_first, reverse_postorder
 from loopcast.analysis.library import LEAVING, NEVER_DROPPED
 from loopcast.ir.model import CALLS, Block, Instruction
 from loopcast.ir.syntax import integer
@@ -114,6 +114,8 @@ class Slice:
         roots: list[Node] = list(graph.points_to.exposed)
         whole = {function for function in graph.flows if function.symbol in graph.context.whole}
         for each in graph.instructions:
+            if not (each.op in CALLS or each is each.block.terminator or each.function in whole):
+                continue
             roles = graph.effects.roles(each)
             if each.op in CALLS and each in graph.calls.targets and each.args[0][0] != "@":
                 # It runs for the program's own functions, so a library's must get its arguments or not mind zeros.
@@ -194,8 +196,8 @@ class Slice:
         control = self.graph.controls[branch.function]
         if len(control.arms[branch.block]) < 2:
             return False
-        region = control.region(branch.block)
-        return branch.block not in control.join or branch in self.ended_loops or self._loops_or_leaves(region)
+        ends = branch.block not in control.join or branch in self.ended_loops
+        return ends or self._loops_or_leaves(control.region(branch.block))
 
     def _loops_or_leaves(self, region: set[Block]) -> bool:
         calls = self.graph.calls
@@ -231,10 +233,12 @@ class Slice:
         loop = loops[-1] if self.has_cap(loops[0]) else loops[0]
         flow, control = self.graph.flows[branch.function], self.graph.controls[branch.function]
         # Blocks in order of their distance from a way out, short of going round again.
-        nearest = [to for _, to in flow.exits(loop) if not is_failure(to)]
-        for block in nearest:
-            if block is not loop.header:
-                nearest += [each for each in flow.predecessors[block] if each in loop.members and each not in nearest]
+        nearest = breadth_first(
+            (to for _, to in flow.exits(loop) if not is_failure(to)),
+            lambda block: (
+                each for each in flow.predecessors[block] if each in loop.members and block is not loop.header
+            ),
+        )
         distance = {block: index for index, block in enumerate(nearest) if block is not loop.header}
         leave, *_, follow = sorted(control.arms[branch.block], key=lambda arm: distance.get(arm, len(nearest)))
         if not self.has_cap(loop) or not self._only_stops(leave):

@@ -33,6 +33,11 @@ _CALLEE = re.compile(
 _BUNDLED = re.compile(rf"(?<= )%{NAME}(?=[,)])")
 _LABEL = re.compile(rf"(?<=label )%{NAME}")
 _LOCATION = re.compile(r", !dbg (!\d+)")
+_WORD = r"([-+%@\w.$]+)"
+_SIMPLE_PAIR = re.compile(f"{_WORD} {_WORD}, {_WORD}")
+_SIMPLE_CAST = re.compile(f"{_WORD} {_WORD} to {_WORD}")
+_SIMPLE_LOAD = re.compile(rf"{_WORD}, ptr {_WORD}(, align \d+|)")
+_SIMPLE_STORE = re.compile(rf"{_WORD} {_WORD}, ptr {_WORD}(, align \d+|)")
 _NO_STRUCTS = Layout({})
 
 
@@ -95,17 +100,18 @@ class _Cursor:
 
 
 def parse_instruction(text: str, layout: Layout = _NO_STRUCTS) -> Instruction:
-    masked = mask(text)
     attachments = location = ""
-    if (end := masked.find(", !")) >= 0:
-        text, masked, attachments = text[:end], masked[:end], text[end:]
+    if (end := (mask(text) if '"' in text or "metadata" in text else text).find(", !")) >= 0:
+        text, attachments = text[:end], text[end:]
         if found := _LOCATION.search(attachments):
             location, attachments = found[1], attachments.replace(found[0], "", 1)
     head = _HEAD.match(text)
     if not head:
         raise ValueError(f"cannot read the instruction {text!r}")
     name, op = head[1] or "", head[3]
-    cursor = _Cursor(text, masked, head.start(2), head.end())
+    if simple := _read_simple(op, head[2], text[head.end() :]):
+        return Instruction(op, name, *simple, [], "", attachments, location)
+    cursor = _Cursor(text, mask(text), head.start(2), head.end())
     if op == "phi":
         type_ = cursor.type()
         pairs = [split(pair[1:-1]) for pair in split(text[cursor.at - 1 :])]
@@ -117,6 +123,26 @@ def parse_instruction(text: str, layout: Layout = _NO_STRUCTS) -> Instruction:
         labels, rest = _LABEL.findall(rest), _LABEL.sub(LABEL, rest)
     cursor.parts.append(rest)
     return Instruction(op, name, type_, cursor.args, cursor.types, cursor.parts, labels, detail, attachments, location)
+
+
+def _read_simple(op: str, head: str, rest: str) -> tuple[str, list[str], list[str], list[str]] | None:
+    """A short cut for most instructions, whose types and operands are single words: type, args, types and parts."""
+    if op in BINARY:
+        if found := _SIMPLE_PAIR.fullmatch(rest):
+            type_, left, right = found.groups()
+            return type_, [left, right], [type_, type_], [f"{head}{type_} ", ", ", ""]
+    elif op in CASTS:
+        if found := _SIMPLE_CAST.fullmatch(rest):
+            source, value, type_ = found.groups()
+            return type_, [value], [source], [f"{head}{source} ", f" to {type_}"]
+    elif op == "load":
+        if found := _SIMPLE_LOAD.fullmatch(rest):
+            type_, address, tail = found.groups()
+            return type_, [address], ["ptr"], [f"{head}{type_}, ptr ", tail]
+    elif op == "store" and (found := _SIMPLE_STORE.fullmatch(rest)):
+        type_, value, address, tail = found.groups()
+        return "void", [value, address], [type_, "ptr"], [f"{head}{type_} ", ", ptr ", tail]
+    return None
 
 
 def _read_operands(op: str, cursor: _Cursor, layout: Layout) -> tuple[str, str]:

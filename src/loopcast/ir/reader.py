@@ -23,6 +23,7 @@ _FUNCTION = re.compile(
 )
 _PARAMETER = re.compile(rf"({TYPE})(.*?)(?: (%{NAME}))?$")
 _ATTACHMENT = re.compile(r",? !([-\w.]+) (!\d+)")
+_HAS_NUMBERED = re.compile(r"[%@]\d")
 _NUMBERED = re.compile(r"(?<=[%@])(?=\d)")
 _NUMBERED_OR_STRING = re.compile(r'"[^"]*"|(?<=[%@])(?=\d)')
 _CONTINUATION = re.compile(r"\n(?: {4,}(?=[a-z])|  (?=\]))")
@@ -30,6 +31,8 @@ _BLOCK = re.compile(rf"({NAME}):")
 
 
 def _name_numbers(line: str) -> str:
+    if not _HAS_NUMBERED.search(line):
+        return line
     if '"' in line:
         return _NUMBERED_OR_STRING.sub(lambda found: found[0] or "$", line)
     return _NUMBERED.sub("$", line)

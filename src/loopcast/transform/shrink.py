@@ -29,6 +29,7 @@ _PROMISES = re.compile(
     r"|initializes\((?:[^()]|\([^)]*\))*\))(?= |$)"
 )
 _BY_VALUE = re.compile(r"byval\((.*)\)")
+_MAY_STAY = CALLS | {"landingpad"}
 _BLANK = "@loopcast.blank"
 _RESHAPE = {"@_FortranAAssign": "@loopcast_reshape"}
 RUNTIME = f"""
@@ -95,6 +96,8 @@ def keep_only(graph: Dependence, function: Function, kept: set[Node], runs: Call
     for block in function.blocks.values():
         new = copy.add(Block(block.name, body=block.body))
         for instruction in block.instructions:
+            if instruction not in kept and instruction.op not in _MAY_STAY and instruction is not block.terminator:
+                continue
             callees = graph.points_to.callees.get(instruction, [])
             stays = (
                 instruction in kept

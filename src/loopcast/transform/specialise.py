@@ -5,6 +5,7 @@ The analyses see each function once, for all of its callers. Copies tell apart t
 """
 
 from collections import Counter, deque
+from functools import cache
 from typing import NamedTuple
 
 from loopcast.analysis.graphs import components, reverse_postorder
@@ -40,18 +41,21 @@ def plan_copies(module: Module) -> list[Copy]:
     }
     callees = {function: [callee for _, _, callee in listed] for function, listed in sites.items()}
     uses = Counter(callee for called in callees.values() for callee in called)
-    worth_copying = _worth_copying(callees)
+    worth_copying, allocating = _worth_copying(callees)
     roots = sorted((function for function in sites if not uses[function]), key=lambda each: each.name != "@main")
     pending = deque((function.name, function) for function in roots)
     copies: list[Copy] = []
-    seen, growth = set(roots), 0
+    seen = set(roots)
+    # Copies that allocate matter most, so they have room of their own, which grows with the program.
+    room = {False: _MOST_GROWTH, True: max(_MOST_GROWTH, sum(map(_size, sites)) // 2)}
     while pending:
         name, function = pending.popleft()
         for block, index, callee in sites[function]:
-            if callee in worth_copying and (uses[callee] > 1 or name != function.name) and growth < _MOST_GROWTH:
+            is_shared = uses[callee] > 1 or name != function.name
+            if is_shared and callee in worth_copying and room[callee in allocating] > 0:
                 copies.append(Copy(name, block, index, suffixed(callee.name, f".copy{len(copies)}")))
                 pending.append((copies[-1].name, callee))
-                growth += _size(callee)
+                room[callee in allocating] -= _size(callee)
             elif callee not in seen:
                 seen.add(callee)
                 pending.append((callee.name, callee))
@@ -61,9 +65,10 @@ def plan_copies(module: Module) -> list[Copy]:
 def specialised(module: Module, copies: list[Copy]) -> Module:
     """`copies` may come from the same program with its variables in registers, and then gives the same names."""
     result = module.copy()
+    calls_in = cache(_calls)
     for caller, block, index, name in copies:
         if caller in result.functions:
-            call = _calls(result.functions[caller].blocks[block])[index]
+            call = calls_in(result.functions[caller].blocks[block])[index]
             if callee := module.functions.get(call.args[0]):
                 result.functions[name] = callee.copy(name)
                 call.args[0] = name
@@ -74,7 +79,8 @@ def _size(function: Function) -> int:
     return sum(len(block.instructions) for block in function.blocks.values())
 
 
-def _worth_copying(callees: dict[Function, list[Function]]) -> set[Function]:
+def _worth_copying(callees: dict[Function, list[Function]]) -> tuple[set[Function], set[Function]]:
+    """Those that are, and those that allocate."""
     callers: dict[Function, list[Function]] = {function: [] for function in callees}
     for function, called in callees.items():
         for callee in called:
@@ -96,4 +102,4 @@ def _worth_copying(callees: dict[Function, list[Function]]) -> set[Function]:
             is_small = sizes[function] <= (_SMALL_IF_ALLOCATING if function in allocating else _SMALL)
             if is_small and not is_unique and len(group) == 1 and function not in callees[function]:
                 worth.add(function)
-    return worth
+    return worth, allocating
