@@ -19,12 +19,22 @@ CXX = {
     "a map of strings": ('std::map<std::string, std::unique_ptr<int>> m; m["a"].reset(new int(5)); m["b"].reset(new int(6)); n = *m.at("b");', 6, True),
     "a file's existence": ('n = 2 + std::filesystem::exists("in");', 3, True),
     "%n": ('char text[9]; snprintf(text, 9, "abc%n", &n);', 3, False),
+    "sorted structs": ('struct P { int key; double x; } p[3] = {}; p[0].key = 2; p[0].x = 6.5; qsort(p, 3, sizeof *p, [](const void *a, const void *b) { return *(int *)a - *(int *)b; }); n = p[2].x;', 6, True),
+    "structs shifted by a field": ('struct P { int a, b, c; } p[3] = {}; p[0].a = 7; volatile long k = 2; memmove(&p[0].b, p, k * sizeof *p); n = p[0].b;', 7, True),
+    "a large struct copied": ('struct S { double u[99]; int m; } a, b; a.u[5] = 2.5; a.m = 3; b = a; n = b.m * b.u[5];', 7, True),
+    "another object's method": ('struct S { int m; int (*get)(S *); } a{4, [](S *s) { return s->m; }}, b{5, [](S *s) { return ++s->m; }}; S *volatile p = &a; p = &b; p->get(p); b.get(&a); n = a.m + b.m;', 11, True),
     "putenv": ('static char pair[] = "K=4"; putenv(pair); pair[2] = 56; n = atoi(getenv("K"));', 8, True),
 }  # fmt: skip
 FORTRAN = {
     "unit 6 reopened": ("open (6, file='out'); write (6, *) 7; close (6); open (9, file='out'); read (9, *) n", 7),
     "a failed deallocation": ("text = ''; deallocate (v, stat=n, errmsg=text); n = min(len_trim(text), 5)", 5),
     "a growing array": ("v = [1]; v = [v, 2]; v = [v, 3]; n = sum(v)", 6),
+    "components copied": ("allocate (a%v(2)); a%v = 4; a%x = 2.5; b = a; a%v = 1; n = b%v(2) * b%x", 10),
+    "only a real component copied": ("allocate (a%v(2)); a%x = 2.5; b = a; n = 2 * b%x", 5),
+    "nested components copied": ("allocate (a%inner); a%inner%v = [3, 8]; b = a; a = b%inner; n = a%v(2)", 8),
+    "components reversed": ("c(1)%v = [6]; c(2)%v = [7]; c = c(2:1:-1); n = c(2)%v(1)", 6),
+    "a source's components": ("a%v = [9]; allocate (s, source=a); call move_alloc(s, t); n = t%v(1)", 9),
+    "a reshaped array": ("v = [2, 3]; m = reshape([1, 2, 3, 4], [v(1), v(2)], pad=v); n = m(2, 3) + size(m)", 9),
     "a type-bound call": ("allocate (s); call s%set(13); n = s%size", 13),
 }
 
@@ -48,6 +58,9 @@ def test_fortran(project, name):
         module kinds
           type thing
             integer :: size = 1
+            real :: x
+            integer, allocatable :: v(:)
+            type(thing), allocatable :: inner
           contains
             procedure :: set
           end type
@@ -59,8 +72,9 @@ def test_fortran(project, name):
           end subroutine
         end module
         use kinds
-        class(thing), allocatable :: s
-        integer, allocatable :: v(:)
+        class(thing), allocatable :: s, t
+        type(thing) :: a, b, c(2)
+        integer, allocatable :: v(:), m(:, :)
         character(40) :: text
         {code}
         do i = 1, n
@@ -68,5 +82,7 @@ def test_fortran(project, name):
         end do
         end
     """)  # fmt: skip
-    row = loop_at(project.compare(source), 19)
+    result = project.compare(source)
+    row = loop_at(result, 23)
+    assert result.minicore_seconds is not None
     assert (row.iterations, row.exact) == (iterations, True)

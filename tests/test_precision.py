@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from conftest import loop_at
 
 from loopcast.analysis import exactness
 from loopcast.analysis.slice import Depth
@@ -85,7 +86,7 @@ def test_the_user_keeps_more(project, words, computing):
     assert arithmetic_in(piece) == {computing}
 
 
-# Each has regular control, takes its size from the word `{n}` in its arguments or input, and makes n steps.
+# Each has regular control, and takes its size from its arguments and its steps from its input.
 C_SOLVER = """
     #include <stdio.h>
     #include <stdlib.h>
@@ -272,8 +273,14 @@ REGULAR = {
 }
 
 
+def assert_precise(piece):
+    assert not arithmetic_in(piece)
+    assert {cut.kind for cut in piece.cuts.values()} <= {"error"}
+
+
 def assert_exact(result):
     assert result.status == "complete"
+    assert result.minicore_seconds is not None
     assert [row for row in (*result.loops, *result.blocks) if not row.exact] == []
 
 
@@ -281,7 +288,7 @@ def assert_exact(result):
 def test_regular_programs_count_at_any_size(project, name):
     text, settings, huge = REGULAR[name]
     source = project.write(name, text)
-    assert not arithmetic_in(slice_of(project, source))
+    assert_precise(slice_of(project, source))
     assert_exact(
         project.compare(source, "-n", 16, "-k", "advect", stdin=project.write("in", settings.format(3) + "\n"))
     )
@@ -370,6 +377,7 @@ SPARSE_FORTRAN = """
       type matrix
         integer, allocatable :: start(:), column(:)
         real(8), allocatable :: value(:)
+        real(8) :: norm = 0
       end type
       type link
         integer :: next
@@ -400,7 +408,7 @@ SPARSE_FORTRAN = """
       end function
     end module
     use sparse
-    type(matrix) :: a
+    type(matrix) :: a, before
     type(link), allocatable :: links(:)
     real(8), allocatable :: x(:)
     character(20) :: word
@@ -413,7 +421,9 @@ SPARSE_FORTRAN = """
       links(i) = link(i - 1 - mod(i, 3), 0.5d0 * i)
     end do
     do it = 1, 5
-      x = times(a, x) / n
+      before = a
+      x = times(before, x) / n
+      a%norm = before%norm + sum(x)
       k = n
       do while (k > 0)
         links(k)%x = links(k)%x + x(k)
@@ -423,11 +433,324 @@ SPARSE_FORTRAN = """
     print *, x(1), links(n)%x
     end
 """
-SPARSE = {"a.c": SPARSE_C, "a.cpp": SPARSE_CXX, "a.f90": SPARSE_FORTRAN}
+COPIED_STRUCTS = r"""
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <math.h>
+    typedef struct { int n; double u[200]; int steps; } State;
+    typedef struct { int cell; double x; } Body;
+    typedef struct { int nx, ny; double dt; char name[32]; double cfl; int steps; } Config;
+    static int by_cell(const void *a, const void *b) { return ((const Body *)a)->cell - ((const Body *)b)->cell; }
+    static void alloc2(void ***out, int n, int m, size_t size) { char *d = calloc(n * m, size); *out = malloc(n * sizeof(void *)); for (int i = 0; i < n; i++) (*out)[i] = d + i * m * size; }
+    static double bump(double x) { return x * x; }
+    static void read_config(Config *c) {
+      char line[100], key[32], value[32];
+      while (fgets(line, sizeof line, stdin)) if (sscanf(line, "%31s = %31s", key, value) == 2) {
+        if (!strcmp(key, "nx")) sscanf(value, "%d", &c->nx);
+        else if (!strcmp(key, "dt")) sscanf(value, "%lf", &c->dt);
+        else if (!strcmp(key, "name")) strcpy(c->name, value);
+      }
+    }
+    int main(int argc, char **argv) {
+      Config c = {10, 10, 0.1, "run", 0.5, 4};
+      read_config(&c);
+      double (*shape)(double) = argc > 3 ? sin : bump;
+      double **u; int **width;
+      alloc2((void ***)&u, c.nx, c.ny, sizeof(double)); alloc2((void ***)&width, c.nx, 2, sizeof(int));
+      State now = {100, {0}, 3}, saved;
+      Body *bodies = malloc(c.nx * sizeof *bodies), *old = malloc(c.nx * sizeof *old);
+      for (int i = 0; i < c.nx; i++) { bodies[i].cell = i * 7 % 5; bodies[i].x = 0; width[i][0] = i % c.ny; }
+      for (int t = 0; t < c.steps; t++) {
+        saved = now;
+        for (int i = 1; i < saved.n; i++) now.u[i] = shape(saved.u[i - 1] * c.dt);
+        for (int i = 0; i < c.nx; i++) bodies[i].x += now.u[i % 100];
+        qsort(bodies, c.nx, sizeof *bodies, by_cell);
+        memcpy(old, bodies, c.nx * sizeof *old);
+        for (int i = 0; i < c.nx; i++) for (int k = 0; k < old[i].cell; k++) for (int j = 0; j < width[i][0]; j++) u[i][j] += old[i].x;
+        c.dt = c.cfl / (1 + u[1][0]);
+        char file[64]; snprintf(file, sizeof file, "%s%d.txt", c.name, t);
+        FILE *f = fopen(file, "w"); if (!f) return 1;
+        for (int i = 0; i < c.nx; i++) fprintf(f, "%g\n", u[i][0]);
+        fclose(f);
+      }
+    }
+"""
+CONTAINERS = r"""
+    #include <algorithm>
+    #include <array>
+    #include <complex>
+    #include <chrono>
+    #include <deque>
+    #include <fstream>
+    #include <iomanip>
+    #include <iostream>
+    #include <list>
+    #include <map>
+    #include <memory>
+    #include <valarray>
+    #include <vector>
+    struct Cell { int links; double mass; };
+    struct Sim { std::string name; int n; double time = 0; std::array<double, 50> hist{}; int steps; std::shared_ptr<std::valarray<double>> u; };
+    int main(int argc, char **argv) {
+      Sim s; s.name = "wave"; s.n = std::stoi(argv[1]); s.steps = 4;
+      s.u = std::make_shared<std::valarray<double>>(1.0, s.n);
+      std::map<int, Cell> cells; std::list<Cell> queue; std::deque<double> window(s.n);
+      std::vector<std::complex<double>> wave(s.n);
+      std::vector<Cell> sorted;
+      for (int i = 0; i < s.n; i++) { cells[i * 7 % 11].links++; queue.push_back({i % 3, 1}); sorted.push_back({i * 5 % 7, 0}); }
+      auto start = std::chrono::steady_clock::now();
+      for (int t = 0; t < s.steps; t++) {
+        *s.u = *s.u * 0.5 + 1.0;
+        for (auto &[key, cell] : cells) for (int k = 0; k < cell.links; k++) { cell.mass += (*s.u)[k]; }
+        for (auto &cell : queue) for (int k = 0; k < cell.links; k++) cell.mass *= 1.5;
+        for (auto &w : window) w = w * 0.25 + s.time;
+        for (int i = 0; i < s.n; i++) { s.hist[i % 50] += window[i]; sorted[i].mass += window[i]; }
+        std::sort(sorted.begin(), sorted.end(), [](auto &a, auto &b) { return a.links < b.links; });
+        for (auto &cell : sorted) for (int k = 0; k < cell.links; k++) wave[k] += cell.mass;
+        s.time += 0.1 * s.hist[0];
+        std::ofstream out(s.name + std::to_string(t));
+        for (auto &w : wave) out << std::setprecision(5) << w.real() << '\n';
+      }
+      std::cout << std::setw(4) << s.time << std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() << std::endl;
+    }
+"""
+POLYMORPHIC = r"""
+    module models
+      implicit none
+      type grid
+        integer :: n
+        real(8) :: dx
+      end type
+      type, abstract :: model
+        type(grid) :: g
+        real(8) :: time = 0
+      contains
+        procedure(stepper), deferred :: step
+      end type
+      abstract interface
+        subroutine stepper(self)
+          import
+          class(model) :: self
+        end subroutine
+      end interface
+      type, extends(model) :: heat
+        real(8), allocatable :: u(:), v(:)
+        integer, allocatable :: width(:)
+      contains
+        procedure :: step => heat_step
+      end type
+      type holder
+        class(model), allocatable :: m
+      end type
+    contains
+      subroutine heat_step(self)
+        class(heat) :: self
+        real(8), allocatable :: tmp(:)
+        integer :: i, k
+        do i = 2, self%g%n
+          do k = 1, self%width(i)
+            self%v(i) = self%u(i - 1) * self%g%dx
+          end do
+        end do
+        call move_alloc(self%u, tmp); call move_alloc(self%v, self%u); call move_alloc(tmp, self%v)
+        self%time = self%time + maxval(self%u)
+      end subroutine
+    end module
+    use models
+    type(holder) :: all(2)
+    type(heat) :: h
+    integer :: n, t, k, u
+    real(8) :: dx
+    character(30) :: file
+    n = 9 + command_argument_count(); dx = 0.1
+    h%g = grid(n, dx)
+    allocate (h%u(n), h%v(n), h%width(n))
+    h%u = 1; h%v = 1; h%width = 2
+    allocate (all(1)%m, source=h)
+    all(2)%m = h
+    do t = 1, 4
+      do k = 1, 2
+        call all(k)%m%step()
+      end do
+      write (file, '(a,i0)') 'out', t
+      open (newunit=u, file=trim(file))
+      write (u, *) all(1)%m%time
+      close (u)
+    end do
+    end
+"""
+SPARSE = {
+    "rows.c": SPARSE_C, "rows.cpp": SPARSE_CXX, "rows.f90": SPARSE_FORTRAN,
+    "copies.c": COPIED_STRUCTS, "containers.cpp": CONTAINERS, "classes.f90": POLYMORPHIC,
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("name", SPARSE)
 def test_indices_stay_and_the_numbers_beside_them_go(project, name):
     source = project.write(name, SPARSE[name])
-    assert not arithmetic_in(slice_of(project, source))
-    assert_exact(project.compare(source, 20))
+    assert_precise(slice_of(project, source))
+    assert_exact(project.compare(source, 20, stdin=project.write("in", "nx = 12\ndt = 0.2\n")))
+
+
+LINEAR_C = """
+    #include <cblas.h>
+    #include <lapacke.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    int main(int argc, char **argv) {
+      int n = atoi(argv[1]), *pivots = malloc(n * sizeof *pivots);
+      double *a = calloc(n * n, 8), *b = calloc(n * n, 8), *x = calloc(n, 8);
+      for (int t = 0; t < 3; t++) {
+        for (int i = 0; i < n; i++) { a[i * n + i] = 2.0 + i; x[i] = 1.0 / (1 + i); }
+        cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1, a, n, a, n, 0, b, n);
+        if (LAPACKE_dgesv(LAPACK_COL_MAJOR, n, 1, b, n, pivots, x, n)) return 1;
+      }
+      for (int i = cblas_idamax(n, x, 1); i < n; i++) printf("%g", x[i]);
+    }
+"""
+LINEAR_FORTRAN = """
+    real(8), allocatable :: a(:, :), b(:, :), w(:), work(:)
+    real(8) :: wanted(1)
+    character(20) :: word
+    call get_command_argument(1, word)
+    read (word, *) n
+    allocate (a(n, n), b(n, n), w(n))
+    b = 1d0 / n
+    lwork = -1
+    call dsyev('V', 'U', n, a, n, w, wanted, lwork, info)
+    lwork = int(wanted(1))
+    allocate (work(lwork))
+    do it = 1, 3
+      call dgemm('N', 'T', n, n, n, 1d0, b, n, b, n, 0d0, a, n)
+      call dsyev('V', 'U', n, a, n, w, work, lwork, info)
+      if (info /= 0) error stop
+      do j = 1, n
+        call daxpy(n, w(j) / n, a(1, j), 1, b(1, j), 1)
+      end do
+      work = 0
+    end do
+    print *, w(n)
+    end
+"""
+
+
+def test_results_of_blas_and_lapack_are_the_computation(project):
+    source, build = project.write("a.c", LINEAR_C), {"libraries": ("lapacke", "lapack", "blas")}
+    piece = slice_of(project, source, build)
+    assert not arithmetic_in(piece)
+    assert not kept_calls(piece) & {"cblas_dgemm", "LAPACKE_dgesv", "cblas_idamax"}
+    result = project.compare(source, 6, **build)
+    assert sorted(cut.kind for cut in piece.cuts.values()) == ["error", "limit"]
+    assert loop_at(result, 9).iterations == 18
+
+
+def test_a_workspace_query_stays_and_the_solver_goes(project):
+    source, build = project.write("a.f90", LINEAR_FORTRAN), {"libraries": ("lapack", "blas")}
+    piece = slice_of(project, source, build)
+    assert not arithmetic_in(piece)
+    assert [each.args[0] for each in kept(piece) if each.args[:1] in (["@dsyev_"], ["@dgemm_"])] == ["@dsyev_"]
+    assert_exact(project.compare(source, 6, **build))
+    result = project.predict(source, 100_000, **build)
+    assert_exact(result)
+    assert result.peak_bytes > 8 * (2 * 100_000**2 + 3 * 100_000)
+
+
+MPI_C = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    enum { WORLD = 1, INT, DOUBLE, SUM };
+    int MPI_Init(int *, char ***), MPI_Finalize(void), MPI_Comm_rank(int, int *), MPI_Send(void *, int, int, int, int, int);
+    int MPI_Recv(void *, int, int, int, int, int, void *), MPI_Allreduce(void *, void *, int, int, int, int);
+    void relax(double *u, int n) { for (int i = 1; i < n; i++) u[i] = (u[i - 1] + u[i]) / 2; }
+    void received(int n) { for (int i = 0; i < n; i++) putchar('.'); }
+    void ranked(int n) { for (int i = 0; i < n; i++) putchar('.'); }
+    int share(int n) { return n * 0.25; }
+    int main(int argc, char **argv) {
+      MPI_Init(&argc, &argv);
+      int n = atoi(argv[1]), rank, mine, theirs, status[6];
+      double *u = calloc(n, sizeof *u), total;
+      MPI_Comm_rank(WORLD, &rank);
+      if (rank) MPI_Recv(&mine, 1, INT, 0, 0, WORLD, status);
+      received(mine); ranked(rank);
+      if (!rank) { theirs = share(n); MPI_Send(&theirs, 1, INT, 1, 0, WORLD); }
+      for (int t = 0; t < n; t++) {
+        relax(u, n);
+        if (rank) MPI_Recv(u, 1, DOUBLE, 0, 0, WORLD, status); else MPI_Send(u + n - 1, 1, DOUBLE, 1, 0, WORLD);
+        MPI_Allreduce(u, &total, 1, DOUBLE, SUM, WORLD);
+      }
+      MPI_Finalize();
+    }
+"""
+MPI_FORTRAN = """
+    subroutine received
+      common /sizes/ nx, ny
+      do i = 1, ny
+        print *, i
+      end do
+    end
+    subroutine relax(u, n)
+      real(8) :: u(n)
+      u(2:) = (u(2:) + 1) / 2
+    end
+    subroutine share(x)
+      common /sizes/ nx, ny
+      ny = x * 0.25
+    end
+    subroutine ranked(n)
+      do i = 1, n
+        print *, i
+      end do
+    end
+    integer, parameter :: world = 1, whole = 2
+    integer :: reals
+    real(8) :: u(1000)
+    common /sizes/ nx, ny
+    call mpi_init(ierr)
+    reals = 3
+    call mpi_comm_rank(world, me, ierr)
+    read *, x, n
+    call share(x)
+    call mpi_bcast(nx, 2, whole, 0, world, ierr)
+    call received
+    call ranked(me)
+    do it = 1, n
+      call relax(u, 1000)
+      call mpi_bcast(u, 1000, reals, 0, world, ierr)
+    end do
+    call mpi_finalize(ierr)
+    end
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "mark"), [("a.c", MPI_C, ""), ("a.f90", MPI_FORTRAN, "_")], ids=["C", "Fortran"]
+)
+def test_mpi_calls_stay_with_only_the_data_that_control_receives(project, name, text, mark):
+    piece = slice_of(project, project.write(name, text))
+    assert all(
+        each in piece.kept for each in piece.graph.instructions if each.op in CALLS and "@mpi_" in each.args[0].lower()
+    )
+    assert arithmetic_in(piece) == {"share" + mark}
+    assert doubts_on_loops(piece, "received" + mark) == doubts_on_loops(piece, "ranked" + mark) == {"message"}
+    assert not doubts_on_loops(piece, "relax" + mark)
+
+
+def test_netcdf_gives_sizes_without_its_data(project):
+    piece = slice_of(project, project.write("a.c", """
+        #include <stdlib.h>
+        int nc_open(const char *, int, int *), nc_inq_dimlen(int, int, size_t *);
+        int nc_get_var_double(int, int, double *), nc_put_var_double(int, int, const double *);
+        int main(void) {
+          int file;
+          size_t n;
+          if (nc_open("in.nc", 1, &file) || nc_inq_dimlen(file, 0, &n)) return 1;
+          double *u = malloc(n * sizeof *u);
+          nc_get_var_double(file, 0, u);
+          for (size_t i = 0; i < n; i++) u[i] *= 2;
+          if (nc_put_var_double(file, 0, u)) return 1;
+        }
+    """))  # fmt: skip
+    assert kept_calls(piece) & {"nc_open", "nc_inq_dimlen", "nc_get_var_double"} == {"nc_open", "nc_inq_dimlen"}
+    assert not arithmetic_in(piece)
+    assert not doubts_on_loops(piece, "main")

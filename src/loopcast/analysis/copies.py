@@ -1,12 +1,12 @@
 """Splits a copy of memory into moves of its parts, so that the fields of a struct stay apart."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from loopcast.analysis.pointers import PointsTo
 from loopcast.analysis.regions import Pointer, Region
 from loopcast.ir.model import Instruction
 from loopcast.ir.syntax import integer
-from loopcast.ir.types import sequence
+from loopcast.ir.types import Layout, is_real, sequence
 
 Move = tuple[list[Region], list[Region]]  # What is read, and what is written.
 _LANE = 4
@@ -33,6 +33,32 @@ def copied(points_to: PointsTo, call: Instruction) -> list[Move]:
             for at in range(0, period, _LANE)
         ]
     return [([each.reach(size) for each in sources], [each.reach(size) for each in targets])]
+
+
+def assigned(points_to: PointsTo, call: Instruction, whole: Move) -> list[Move]:
+    """Parts a derived type's real components from the rest, which comes first and which the runtime must walk."""
+    objects, layout = points_to.memory.objects, points_to.layout
+    targets, sources, are_scalars = points_to.assigned(call)
+    outermost = {each.target for each in targets | sources}
+    held = (slot for region in whole[0] + whole[1] for slot in objects[region.target].slots.values())
+    if not are_scalars or any(each.target in outermost for slot in held for each in slot):
+        return [whole]
+    for side in (targets, sources):
+        types = {"" if each.offset or each.stride else objects[each.target].type for each in side}
+        if len(types) == 1 and (type_ := types.pop()) and layout.fields(type_):
+            fields = dict(_leaves(layout, type_, 0))
+            parts = dict(zip(sorted(fields), _parts(sources, targets, fields, layout.size(type_)), strict=False))
+            reads, writes = ([each for each in regions if each.target not in outermost] for regions in whole)
+            for read, written in (part for offset, part in parts.items() if not is_real(fields[offset])):
+                reads += read + written
+                writes += written
+            return [(reads, writes), *(part for offset, part in parts.items() if is_real(fields[offset]))]
+    return [whole]
+
+
+def _leaves(layout: Layout, type_: str, start: int) -> Iterator[tuple[int, str]]:
+    for offset, member in layout.fields(type_):
+        yield from _leaves(layout, member, start + offset) if layout.fields(member) else [(start + offset, member)]
 
 
 def in_lanes(sources: set[Pointer], targets: set[Pointer], size: int) -> list[Move]:

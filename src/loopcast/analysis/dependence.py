@@ -144,6 +144,8 @@ class Dependence(Facts):
             for index, access in enumerate(accesses):
                 if index:
                     needs[access_node(instruction, index)].append(instruction)
+                if index > 1 and any(each.copies for each in self.points_to.behaviours[instruction]):
+                    needs[access_node(instruction, index)].append(access_node(instruction, 1))
                 is_released = instruction in self.effects.released
                 writer = ("released", instruction) if is_released else access_node(instruction, index)
                 for region in access.writes:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from loopcast.analysis.arguments import Arguments
-from loopcast.analysis.copies import copied, in_lanes
+from loopcast.analysis.copies import assigned, copied, in_lanes
 from loopcast.analysis.library import Behaviour, Role
 from loopcast.analysis.memory import OUTSIDE
 from loopcast.analysis.messages import MESSAGES, Messages
@@ -168,4 +168,5 @@ class Effects:
                 reads += [names]
                 both += [files]
         moved = Access(*(points_to.described(call, memories) for memories in behaviour.moves))
-        return [Access(reads + both, writes + both), *([moved] if moved.writes else [])]
+        moves = assigned(points_to, call, moved) if behaviour.copies else [moved]
+        return [Access(reads + both, writes + both), *(Access(*each) for each in moves if moved.writes)]

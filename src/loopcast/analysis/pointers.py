@@ -88,6 +88,12 @@ class PointsTo:
     def object_at(self, call: Instruction, argument: int, pointer: Pointer) -> Region:
         return pointer.reach(self._size(call, argument + 1, pointer, ""))
 
+    def assigned(self, call: Instruction) -> tuple[set[Pointer], set[Pointer], bool]:
+        """The data behind a call's first two descriptors, and whether both describe scalars."""
+        boxes = [self.of(call, value) for value in call.args[1:3]]
+        targets, sources = (self.memory.load([box.reach(8) for box in side], call) for side in boxes)
+        return targets, sources, all(self._box_size(box) <= SCALAR_DESCRIPTOR for side in boxes for box in side)
+
     def symbol(self, name: str) -> Pointer:
         """The object of a global, of a function, or of a variable that only the library table knows."""
         if found := self.memory.find(name):
@@ -312,9 +318,8 @@ class PointsTo:
 
     def _copy_described(self, call: Instruction) -> None:
         """Components stay apart where one scalar is copied to another. Arrays may be strided or reversed."""
-        memory, boxes = self.memory, [self.of(call, value) for value in call.args[1:3]]
-        targets, sources = (memory.load([box.reach(8) for box in side], call) for side in boxes)
-        if all(self._box_size(box) <= SCALAR_DESCRIPTOR for side in boxes for box in side):
+        memory, (targets, sources, are_scalars) = self.memory, self.assigned(call)
+        if are_scalars:
             memory.copy(targets, sources, None, call)
         else:
             held = memory.load([each.anywhere().reach(None) for each in sources], call)
