@@ -580,9 +580,105 @@ POLYMORPHIC = r"""
     end do
     end
 """
+VALUE_CLASSES = r"""
+    #include <vector>
+    #include <iostream>
+    #include <fstream>
+    #include <memory>
+    #include <string>
+    #include <map>
+    #include <stdexcept>
+    template <class T> class Array2 { std::size_t n_, m_; std::unique_ptr<T[]> d_; public:
+      Array2(std::size_t n, std::size_t m) : n_(n), m_(m), d_(new T[n * m]()) {}
+      Array2(const Array2 &o) : Array2(o.n_, o.m_) { std::copy(o.d_.get(), o.d_.get() + n_ * m_, d_.get()); }
+      Array2 &operator=(Array2 o) { std::swap(d_, o.d_); n_ = o.n_; m_ = o.m_; return *this; }
+      T &operator()(std::size_t i, std::size_t j) { if (i >= n_) throw std::out_of_range("i"); return d_[i * m_ + j]; }
+      std::size_t rows() const { return n_; } };
+    struct Vec3 { double x, y, z; Vec3 operator+(Vec3 o) const { return {x + o.x, y + o.y, z + o.z}; } };
+    struct Body { Vec3 p, v; int id; std::vector<int> near; std::string name; };
+    struct Params { double hist[40]; int n; int steps; void add(int i, double x) { hist[i % 40] += x; } };
+    std::vector<double> operator*(double a, std::vector<double> v) { for (auto &x : v) x *= a; return v; }
+    int main(int c, char **v) try {
+      std::map<std::string, double> cfg; std::ifstream in("in"); std::string k, is; double x;
+      while (in >> k >> is >> x) cfg[k] = x;
+      Params p{}; p.n = cfg["nx"]; p.steps = cfg.at("nx");
+      Array2<double> a(p.n, p.n), b(a); Array2<int> w(p.n, 1);
+      std::vector<Body> bodies; std::vector<double> e(p.n), log;
+      for (int i = 0; i < p.n; i++) { bodies.emplace_back(); bodies.back().near.assign(i % 3, i); w(i, 0) = i % 2; }
+      for (int t = 0; t < p.steps; t++) {
+        for (std::size_t i = 0; i < a.rows(); i++) for (int j = 0; j < w(i, 0); j++) { b(i, j) = a(i, j) + 1; p.add(i, b(i, j)); }
+        a = b; e = 0.5 * e;
+        auto before = bodies;
+        for (auto &o : bodies) for (int j : o.near) o.p = o.p + before[j].v;
+        for (std::size_t i = 0; i < e.size(); i++) e.at(i) += bodies[i].p.x;
+        log.push_back(e[0]);
+      }
+      std::ofstream out("o"); for (double l : log) out << l << "\n";
+    } catch (std::exception &e) { std::cerr << e.what(); return 1; }
+"""
+NESTED_COMPONENTS = r"""
+    module m
+      type field
+        real(8), allocatable :: u(:)
+        integer, allocatable :: width(:)
+        real(8) :: total
+        integer :: n
+      end type
+      type domain
+        type(field), allocatable :: f(:)
+        real(8), pointer :: p(:, :) => null()
+        real(8) :: time
+        integer :: steps
+      end type
+    contains
+      function make(n) result(f)
+        type(field) :: f
+        allocate (f%u(n), f%width(n)); f%u = 1; f%width = 2; f%n = n; f%total = 0
+      end function
+      subroutine work(x, w, n, s)
+        real(8) :: x(n), tmp(n), s
+        integer :: w(n)
+        do i = 1, n
+          do k = 1, w(i)
+            tmp(i) = x(i) * 0.5
+          end do
+        end do
+        x = tmp; s = sum(x)
+      end subroutine
+    end module
+    use m
+    type(domain) :: d
+    type(field) :: old
+    integer :: n
+    real(8) :: dt
+    character(80) :: line
+    n = 5 + command_argument_count(); d%steps = n; d%time = 0
+    allocate (d%f(3), d%p(n, n))
+    do k = 1, 3
+      d%f(k) = make(n * k)
+    end do
+    do it = 1, d%steps
+      do k = 1, size(d%f)
+        old = d%f(k)
+        call work(d%f(k)%u, old%width, old%n, d%f(k)%total)
+        d%p = d%p + d%f(k)%total
+        d%f(k)%u(1:n) = d%p(1, :)
+        call work(d%p(2, :), old%width, n, dt)
+      end do
+      d%time = d%time + dt
+      write (line, '(f8.3)') d%time
+      write (*, '(a)') trim(line)
+      write (10, *) d%p
+      if (mod(it, 2) == 0) write (11) d%f(1)%u
+    end do
+    close (10)
+    deallocate (d%f, d%p)
+    end
+"""
 SPARSE = {
     "rows.c": SPARSE_C, "rows.cpp": SPARSE_CXX, "rows.f90": SPARSE_FORTRAN,
     "copies.c": COPIED_STRUCTS, "containers.cpp": CONTAINERS, "classes.f90": POLYMORPHIC,
+    "values.cpp": VALUE_CLASSES, "nested.f90": NESTED_COMPONENTS,
 }  # fmt: skip
 
 

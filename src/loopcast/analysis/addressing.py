@@ -76,6 +76,18 @@ class Addressing:
             start, type_ = start + fields[-1][0], fields[-1][1]
         return pointer._replace(low=start, high=start + self.layout.size(type_))
 
+    def descriptor_size(self, pointer: Pointer, type_: str) -> int:
+        """Of the Fortran descriptor that begins at `pointer` in an object of `type_`; 0 if none is known to."""
+        offset, stride = pointer.offset, pointer.stride
+        while not type_.startswith(_DESCRIPTOR):
+            if (shape := sequence(type_)) and (size := self.layout.size(shape[1])):
+                type_, offset, stride = shape[1], offset % size, stride % size
+            elif fields := [field for field in self.layout.fields(type_) if field[0] <= offset]:
+                offset, type_ = offset - fields[-1][0], fields[-1][1]
+            else:
+                return 0
+        return 0 if offset or stride else self.layout.size(type_)
+
     @cached_property
     def _common_members(self) -> dict[str, list[tuple[int, int]]]:
         """Members that overlap, where routines lay a block out differently, count as one."""

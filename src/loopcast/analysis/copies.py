@@ -43,7 +43,9 @@ def assigned(points_to: PointsTo, call: Instruction, whole: Move) -> list[Move]:
     held = (slot for region in whole[0] + whole[1] for slot in objects[region.target].slots.values())
     if not are_scalars or any(each.target in outermost for slot in held for each in slot):
         return [whole]
-    for side in (targets, sources):
+    # A plain assignment only ever allocates the type that it already has.
+    fresh = {points_to.memory.made_by(call)} if points_to.behaviours[call][0].role == "assign" else set()
+    for side in (targets - fresh, sources):
         types = {"" if each.offset or each.stride else objects[each.target].type for each in side}
         if len(types) == 1 and (type_ := types.pop()) and layout.fields(type_):
             fields = dict(_leaves(layout, type_, 0))

@@ -377,6 +377,8 @@ class PointsTo:
 
     def _box_size(self, pointer: Pointer) -> int:
         type_ = self.memory.objects[pointer.target].type
+        if type_ and (size := self.addressing.descriptor_size(pointer, type_)):
+            return size
         bounded = self.addressing.in_field(pointer, type_) if type_ and pointer.low != pointer.offset else pointer
         return min(bounded.high - bounded.low, LARGEST_DESCRIPTOR)
 

@@ -13,6 +13,7 @@ from loopcast.analysis.flow import Flow, Loop
 from loopcast.ir.debug import DebugInfo
 from loopcast.ir.model import Block, Function, Module
 from loopcast.ir.syntax import rename_symbols, suffixed
+from loopcast.ir.types import Layout
 from loopcast.transform.edit import (
     new_block,
     redirect,
@@ -21,15 +22,18 @@ from loopcast.transform.edit import (
     set_terminator,
     split_edge,
 )
+from loopcast.transform.fields import restore_first_fields
 
 
 def prepare(module: Module, *, optimised: bool) -> None:
     _resolve_aliases(module)
     _give_main_a_status(module.functions["@main"])
-    debug = DebugInfo(module)
+    debug, layout = DebugInfo(module), Layout(module.structs)
     for function in module.defined():
         remove_unreachable(function)
         flow = Flow(function)
+        if not optimised:
+            restore_first_fields(module, layout, flow)
         for loop in flow.loops if not optimised else ():
             if test := _source_test(debug, flow, loop):
                 loop.header.body = next(
