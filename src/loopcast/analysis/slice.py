@@ -14,7 +14,7 @@ from loopcast.analysis.control import is_failure
 from loopcast.analysis.dependence import Dependence, Node, access_node
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.frequency import Frequencies
-from loopcast.analysis.graphs import reverse_postorder
+from loopcast.analysis.graphs import breadth_first, reverse_postorder
 from loopcast.analysis.library import LEAVING, NEVER_DROPPED
 from loopcast.ir.model import CALLS, Block, Instruction
 from loopcast.ir.syntax import integer
@@ -72,6 +72,8 @@ class Slice:
         catches = any(each.op == "landingpad" for each in graph.instructions)
         behaviours = graph.points_to.behaviours if catches else {}
         self.throwers = [call for call, listed in behaviours.items() if any(each.throws for each in listed)]
+        # They run only because the table says so, which is no reason to follow a branch on them.
+        self._kept_clocks = {call for call, listed in graph.points_to.behaviours.items() if listed[0].kept}
         self.kept: set[Node] = set()
         self._choose(depth)
         self.cuts = {branch: self._cut(branch) for branch in self.branches if branch not in self.kept}
@@ -81,7 +83,9 @@ class Slice:
 
     def _keep_unless(self, wanted: list[Instruction], seeds: list[Node]) -> None:
         wanted = [each for each in wanted if each not in self.graph.effects.released]
-        tainted = self.graph.forward((seed for seed in seeds if seed not in self.kept), self.step_exits)
+        tainted = self.graph.forward(
+            (seed for seed in seeds if seed not in self.kept or seed in self._kept_clocks), self.step_exits
+        )
         self._keep([each for each in wanted if each not in tainted], self.step_exits & tainted)
 
     def _choose(self, depth: Depth) -> None:
@@ -110,9 +114,13 @@ class Slice:
         roots: list[Node] = list(graph.points_to.exposed)
         whole = {function for function in graph.flows if function.symbol in graph.context.whole}
         for each in graph.instructions:
+            if not (each.op in CALLS or each is each.block.terminator or each.function in whole):
+                continue
             roles = graph.effects.roles(each)
             if each.op in CALLS and each in graph.calls.targets and each.args[0][0] != "@":
-                roots.append(each if roles else ("target", each))
+                # It runs for the program's own functions, so a library's must get its arguments or not mind zeros.
+                takes_zeros = roles <= {"fail"} or (roles <= {"plain", "fail"} and all(map(is_real, each.types[1:])))
+                roots.append(("target", each) if takes_zeros else each)
             if each.function in whole:
                 roots += [access_node(each, index) for index in range(len(graph.effects.accesses.get(each, ())) or 1)]
             if roles and self._is_demanded(each):
@@ -135,9 +143,9 @@ class Slice:
         """Whether the table or the user says that a library call stays."""
         graph = self.graph
         callees = (graph.objects[pointer.target].function for pointer in graph.points_to.of(call, call.args[0]))
-        return any(each.kept for each in graph.points_to.behaviours[call]) or any(
-            callee and callee.symbol in graph.context.kept_calls for callee in callees
-        )
+        return any(
+            each.kept or each.role in ("message", "parallel") for each in graph.points_to.behaviours[call]
+        ) or any(callee and callee.symbol in graph.context.kept_calls for callee in callees)
 
     def _heavy(self) -> list[Node]:
         """Values that are the computation itself, or that the minicore's speed would change."""
@@ -148,6 +156,9 @@ class Slice:
             is_arithmetic = each.op == "store" and is_real(each.types[0]) and graph.calls.depth[each.block] > 1
             if "clock" in roles or (is_arithmetic and any(region.stride for region in graph.effects.writes(each))):
                 seeds.append(each)
+            is_reduction = "bulk" in roles and is_real(each.type) and graph.calls.depth[each.block] > 0
+            if is_reduction or each in graph.effects.computing:
+                seeds.append(access_node(each, len(graph.effects.accesses[each]) - 1))
             if "alarm" in roles:
                 seeds += [("entered", handler) for handler in graph.points_to.exposed]
         return seeds
@@ -185,8 +196,8 @@ class Slice:
         control = self.graph.controls[branch.function]
         if len(control.arms[branch.block]) < 2:
             return False
-        region = control.region(branch.block)
-        return branch.block not in control.join or branch in self.ended_loops or self._loops_or_leaves(region)
+        ends = branch.block not in control.join or branch in self.ended_loops
+        return ends or self._loops_or_leaves(control.region(branch.block))
 
     def _loops_or_leaves(self, region: set[Block]) -> bool:
         calls = self.graph.calls
@@ -222,10 +233,12 @@ class Slice:
         loop = loops[-1] if self.has_cap(loops[0]) else loops[0]
         flow, control = self.graph.flows[branch.function], self.graph.controls[branch.function]
         # Blocks in order of their distance from a way out, short of going round again.
-        nearest = [to for _, to in flow.exits(loop) if not is_failure(to)]
-        for block in nearest:
-            if block is not loop.header:
-                nearest += [each for each in flow.predecessors[block] if each in loop.members and each not in nearest]
+        nearest = breadth_first(
+            (to for _, to in flow.exits(loop) if not is_failure(to)),
+            lambda block: (
+                each for each in flow.predecessors[block] if each in loop.members and block is not loop.header
+            ),
+        )
         distance = {block: index for index, block in enumerate(nearest) if block is not loop.header}
         leave, *_, follow = sorted(control.arms[branch.block], key=lambda arm: distance.get(arm, len(nearest)))
         if not self.has_cap(loop) or not self._only_stops(leave):
