@@ -24,15 +24,29 @@ class Variables:
 
     def name(self, region: Region) -> str | None:
         """The variable itself, or else the nearest one that leads to it."""
-        targets, seen = [region.target], {region.target}
-        for target in targets:
-            start = max(region.low, region.offset) if target == region.target else 0
-            if name := self._of_global(target, start) or self._locals.get(target):
-                return name
-            holders = sorted(self._facts.holders.get(target, set()) - seen)
-            targets += holders
-            seen.update(holders)
+        regions, seen = [region], {region.target}
+        for each in regions:
+            if variable := self._of_global(each.target, max(each.low, each.offset)) or self._locals.get(each.target):
+                fields = self._debug.fields(variable)
+                return fields.get("name", variable) + ("" if each.stride else self._member(fields, each.offset))
+            for holder in sorted(self._facts.holders.get(each.target, set()) - seen):
+                slots = self._facts.objects[holder].slots
+                regions.append(next(slot for slot in slots if any(held.target == each.target for held in slots[slot])))
+                seen.add(holder)
         return None
+
+    def _member(self, typed: dict[str, str], offset: int) -> str:
+        """The path to the field at `offset`, as far as the user named it."""
+        type_ = self._debug.fields(typed.get("type") or typed.get("baseType", ""))
+        while "baseType" in type_ and type_.get("tag") != "DW_TAG_array_type":
+            type_ = self._debug.fields(type_["baseType"])
+        for node in re.findall(r"!\d+", self._facts.module.metadata.get(type_.get("elements", ""), "")):
+            member = self._debug.fields(node)
+            if member.get("tag") == "DW_TAG_member" and not member.get("name", "_").startswith("_"):
+                start = int(member.get("offset", 0)) // 8
+                if 0 <= offset - start < int(member.get("size", 0)) // 8:
+                    return f".{member['name']}{self._member(member, offset - start)}"
+        return ""
 
     def place(self, instruction: Instruction) -> Place | None:
         """In the user's own code: a helper, a wrapper or a system header stands for its caller."""
@@ -47,13 +61,14 @@ class Variables:
         return place
 
     def _of_global(self, target: int, offset: int) -> str | None:
+        """Its debug information, or else its symbol."""
         variable = self._facts.module.globals.get(self._facts.objects[target].name)
         if not variable:
             return None
         members = {}
         for node in variable.variables:
             start = _OFFSET.search(self._facts.module.metadata[node])
-            members[int(start[1]) if start else 0] = self._debug.fields(self._debug.fields(node)["var"]).get("name")
+            members[int(start[1]) if start else 0] = self._debug.fields(node)["var"]
         return members.get(max((start for start in members if start <= offset), default=0), plain(variable.name))
 
     @cached_property
@@ -69,6 +84,6 @@ class Variables:
                     name, is_inlined = variable.get("name", "this"), "inlinedAt" in self._debug.fields(location)
                     for target in targets if name != "this" and not name.startswith(("_", ".")) else ():
                         found[target].append(
-                            (len(targets), order + is_inlined * len(facts.flows), len(found[target]), name)
+                            (len(targets), order + is_inlined * len(facts.flows), len(found[target]), node)
                         )
         return {target: min(names)[-1] for target, names in found.items()}
