@@ -10,6 +10,8 @@ from loopcast.ir.syntax import integer
 from loopcast.ir.types import Layout, sequence
 
 _DESCRIPTOR = "{ ptr, i64, i32, i8, i8, i8, i8"
+_WRAPPED_ARRAY = '%"struct.std::array'  # Inlining its accessors drops the step to the array inside.
+SCALAR_DESCRIPTOR = 24 + 16
 LARGEST_DESCRIPTOR = 24 + 15 * 24 + 16
 
 
@@ -28,7 +30,8 @@ def index_steps(gep: Instruction, layout: Layout) -> Iterator[tuple[str, str, in
             yield index, type_, layout.size(current), 0
         else:
             offset, current = layout.fields(current)[int(index.rstrip(")").rpartition(" ")[2])]
-            yield "1", type_, offset, layout.size(current) if _is_bounded(current) else 0
+            is_bounded = _is_bounded(current) or current.startswith(_WRAPPED_ARRAY)
+            yield "1", type_, offset, layout.size(current) if is_bounded else 0
 
 
 def _is_bounded(type_: str) -> bool:
@@ -72,6 +75,18 @@ class Addressing:
                 return pointer
             start, type_ = start + fields[-1][0], fields[-1][1]
         return pointer._replace(low=start, high=start + self.layout.size(type_))
+
+    def descriptor_size(self, pointer: Pointer, type_: str) -> int:
+        """Of the Fortran descriptor that begins at `pointer` in an object of `type_`; 0 if none is known to."""
+        offset, stride = pointer.offset, pointer.stride
+        while not type_.startswith(_DESCRIPTOR):
+            if (shape := sequence(type_)) and (size := self.layout.size(shape[1])):
+                type_, offset, stride = shape[1], offset % size, stride % size
+            elif fields := [field for field in self.layout.fields(type_) if field[0] <= offset]:
+                offset, type_ = offset - fields[-1][0], fields[-1][1]
+            else:
+                return 0
+        return 0 if offset or stride else self.layout.size(type_)
 
     @cached_property
     def _common_members(self) -> dict[str, list[tuple[int, int]]]:

@@ -2,19 +2,21 @@
 
 from typing import NamedTuple
 
+from loopcast.analysis.arguments import Arguments
+from loopcast.analysis.copies import assigned, copied, in_lanes
 from loopcast.analysis.library import Behaviour, Role
 from loopcast.analysis.memory import OUTSIDE
+from loopcast.analysis.messages import MESSAGES, Messages
 from loopcast.analysis.pointers import PointsTo
 from loopcast.analysis.regions import Region
 from loopcast.ir.constants import string_at
 from loopcast.ir.model import Instruction
 from loopcast.ir.syntax import integer
 
-_LANE = 4  # A small copy is followed in pieces of this many bytes, so that a struct's fields stay apart.
-_MOST_LANES = 128
 _CONSOLE = frozenset({"@stdout", "@stderr", "@_ZSt4cout", "@_ZSt4cerr", "@_ZSt4clog"})
 _MAP_ANONYMOUS = 0x20
 _FORTRAN_CONSOLE = ("0", "6")
+_NO_ROLES: frozenset[Role] = frozenset()
 STATEMENT: frozenset[Role] = frozenset({"begin", "begin open", "begin input", "begin output", "item"})
 
 
@@ -35,6 +37,7 @@ class Effects:
     def __init__(self, points_to: PointsTo) -> None:
         self._points_to = points_to
         self.objects = points_to.memory.objects
+        self._roles = {call: frozenset(each.role for each in listed) for call, listed in points_to.behaviours.items()}
         self._is_redirected = any(map(_may_redirect_console, points_to.behaviours))
         self._reads_errno = "@__errno_location" in points_to.module.functions
         # A mapped file and the file itself are the same bytes.
@@ -51,6 +54,8 @@ class Effects:
                 for instruction in block.instructions:
                     if accesses := self._accesses(instruction):
                         self.accesses[instruction] = [Access(*map(self._shared, each)) for each in accesses]
+        self.computing: set[Instruction] = set()  # Library calls that do the program's arithmetic.
+        self._refine_by_arguments()
 
     def reads(self, instruction: Instruction) -> list[Region]:
         return [region for access in self.accesses.get(instruction, ()) for region in access.reads]
@@ -58,8 +63,21 @@ class Effects:
     def writes(self, instruction: Instruction) -> list[Region]:
         return [region for access in self.accesses.get(instruction, ()) for region in access.writes]
 
-    def roles(self, instruction: Instruction) -> set[Role]:
-        return {behaviour.role for behaviour in self._points_to.behaviours.get(instruction, ())}
+    def roles(self, instruction: Instruction) -> frozenset[Role]:
+        return self._roles.get(instruction, _NO_ROLES)
+
+    def _refine_by_arguments(self) -> None:
+        points_to = self._points_to
+        arguments = Arguments(points_to, self.writes)
+        messages = Messages(points_to, arguments)
+        for call, behaviours in points_to.behaviours.items():
+            for behaviour in behaviours:
+                query = behaviour.query if len(behaviours) == 1 else ()
+                if query and arguments.behind(call, int(query[0].base)) == "-1":
+                    self.accesses[call] = [Access(self._shared(points_to.described(call, query)), self.writes(call))]
+                elif behaviour.computes:
+                    self.computing.add(call)
+                self.accesses[call] += [Access(*map(self._shared, each)) for each in messages.moves(call, behaviour)]
 
     def _shared(self, regions: list[Region]) -> list[Region]:
         """Unknown code may alias any escaped object with any other, so they count as one."""
@@ -89,8 +107,10 @@ class Effects:
                 regions = [pointer.reach(None) for pointer in points_to.of(instruction, args[0])]
                 held = [Region(pointer.target) for pointer in points_to.memory.load(regions, instruction)]
                 return [Access(regions + held, regions)]
-        accesses = [Access([], [])] if instruction in points_to.behaviours else []
-        for behaviour in points_to.behaviours.get(instruction, ()):
+        if instruction not in self._roles:
+            return []
+        accesses = [Access([], [])]
+        for behaviour in points_to.behaviours[instruction]:
             own, *moves = self._library_accesses(instruction, behaviour)
             accesses = [
                 Access(accesses[0].reads + own.reads, accesses[0].writes + own.writes),
@@ -102,7 +122,10 @@ class Effects:
     def _library_accesses(self, call: Instruction, behaviour: Behaviour) -> list[Access]:
         points_to = self._points_to
         if behaviour.role == "copy":
-            return [Access([], []), *self._copies(call)]
+            return [Access([], []), *(Access(*move) for move in copied(points_to, call))]
+        if behaviour.writes and (size := behaviour.element_size(call)):
+            array = {pointer.moved(0, size) for pointer in points_to.of(call, call.args[1])}
+            return [Access([], []), *(Access(*move) for move in in_lanes(array, array, size))]
         reads, writes = (
             points_to.described(call, behaviour.reads),
             points_to.described(call, behaviour.writes),
@@ -121,7 +144,7 @@ class Effects:
             case "unknown" | "parallel":
                 both += [Region(OUTSIDE.target), *map(self._hidden, ("@random", "@random48", "@errno"))]
                 both += [Region(pointer.target) for pointer in points_to.library_variables]
-                reads += [files, names]
+                reads += [files, names, *[self._hidden(MESSAGES)] * (behaviour.role == "parallel")]
             case "input":
                 reads += [files, names]
                 both += [self._hidden("@position")]  # Several streams may draw on one buffer or descriptor.
@@ -145,14 +168,5 @@ class Effects:
                 reads += [names]
                 both += [files]
         moved = Access(*(points_to.described(call, memories) for memories in behaviour.moves))
-        return [Access(reads + both, writes + both), *([moved] if moved.writes else [])]
-
-    def _copies(self, call: Instruction) -> list[Access]:
-        targets, sources = (self._points_to.of(call, value) for value in call.args[1:3])
-        size = integer(call.args[3])
-        if size is None or size > _LANE * _MOST_LANES:
-            return [Access([each.reach(size) for each in sources], [each.reach(size) for each in targets])]
-        return [
-            Access(*([each.lane(at, min(_LANE, size - at), size) for each in side] for side in (sources, targets)))
-            for at in range(0, size, _LANE)
-        ]
+        moves = assigned(points_to, call, moved) if behaviour.copies else [moved]
+        return [Access(reads + both, writes + both), *(Access(*each) for each in moves if moved.writes)]

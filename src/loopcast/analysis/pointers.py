@@ -10,7 +10,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 
 from loopcast.analysis import library
-from loopcast.analysis.addressing import LARGEST_DESCRIPTOR, Addressing
+from loopcast.analysis.addressing import LARGEST_DESCRIPTOR, SCALAR_DESCRIPTOR, Addressing
 from loopcast.analysis.flow import Flow
 from loopcast.analysis.graphs import reachable
 from loopcast.analysis.library import Behaviour, Memories
@@ -87,6 +87,12 @@ class PointsTo:
 
     def object_at(self, call: Instruction, argument: int, pointer: Pointer) -> Region:
         return pointer.reach(self._size(call, argument + 1, pointer, ""))
+
+    def assigned(self, call: Instruction) -> tuple[set[Pointer], set[Pointer], bool]:
+        """The data behind a call's first two descriptors, and whether both describe scalars."""
+        boxes = [self.of(call, value) for value in call.args[1:3]]
+        targets, sources = (self.memory.load([box.reach(8) for box in side], call) for side in boxes)
+        return targets, sources, all(self._box_size(box) <= SCALAR_DESCRIPTOR for side in boxes for box in side)
 
     def symbol(self, name: str) -> Pointer:
         """The object of a global, of a function, or of a variable that only the library table knows."""
@@ -203,7 +209,7 @@ class PointsTo:
             found = self.memory.load([Region(self.symbol("@thrown").target)], instruction)
         else:
             found = self._all(instruction, args)
-        if op == "ret" or (instruction.name and not is_real(instruction.type)):
+        if found and (op == "ret" or (instruction.name and not is_real(instruction.type))):
             loop = self.flows[function].loop_of.get(instruction.block) if op == "phi" else None
             self._add(function, instruction.name, found, cyclic=bool(loop and loop.header is instruction.block))
 
@@ -219,7 +225,9 @@ class PointsTo:
         return value
 
     def _arithmetic(self, instruction: Instruction) -> set[Pointer]:
-        left, right = (self.of(instruction, value) for value in instruction.args)
+        if instruction.op == "sdiv" and instruction.has_flag("exact"):  # The elements between two pointers.
+            return _NONE
+        left, right = self.of(instruction, instruction.args[0]), self.of(instruction, instruction.args[1])
         return {Pointer(each.target, 0, 1) for each in left | right} if left or right else _NONE
 
     def _call(self, call: Instruction) -> set[Pointer]:
@@ -249,12 +257,35 @@ class PointsTo:
             self.callees[call].append(callee)
             self._callers[callee].append(call)
             self._reach(callee)
+        receiver, steps = self._dispatch(call)
         for parameter, value in zip(callee.parameters, call.args[1:], strict=False):
-            self._add(callee, parameter.name, self.of(call, value))
+            given = self.of(call, value)
+            if value == receiver:
+                given = {each for each in given if self._selects(each, steps, callee, call)}
+            self._add(callee, parameter.name, given)
         if callee.variadic:
             extra = self._all(call, call.args[1 + len(callee.parameters) :])
             self.memory.store([Region(self._extra_arguments(callee).target)], extra)
         return self._values[callee].get("", _NONE)
+
+    def _dispatch(self, call: Instruction) -> tuple[str, list[Instruction]]:
+        """The argument from which a virtual call, or C's `a->ops->step(a)`, looks up its callee, and how."""
+        value, steps = call.args[0], list[Instruction]()
+        while (step := self.flows[call.function].instruction(value)) and step.op in ("load", "getelementptr"):
+            value = step.args[0]
+            steps.insert(0, step)
+            if value[0] == "%" and value in call.args[1:]:
+                return value, steps
+        return "", []
+
+    def _selects(self, receiver: Pointer, steps: list[Instruction], callee: Function, call: Instruction) -> bool:
+        found = {receiver}
+        for step in steps:
+            if step.op == "load":
+                found = self.memory.load([each.reach(8) for each in found], call)
+            else:
+                found = self.addressing.indexed(step, found)
+        return any(self.memory.objects[each.target].function is callee for each in found)
 
     def _extra_arguments(self, function: Function) -> Pointer:
         return self.memory.opaque(f"{function.name}...")
@@ -272,7 +303,12 @@ class PointsTo:
             return {OUTSIDE} if "ptr" in call.type or "i64" in call.type else _NONE
         if behaviour.role == "copy":
             self.memory.copy(self.of(call, arguments[0]), self.of(call, arguments[1]), integer(arguments[2]), call)
-        for places, sources in behaviour.stores:
+        if behaviour.copies:
+            self._copy_described(call)
+        if behaviour.stores and (size := behaviour.element_size(call)):
+            array = {pointer.moved(0, size) for pointer in self.of(call, arguments[0])}
+            self.memory.copy(array, array, size, call)
+        for places, sources in behaviour.stores if not behaviour.element_size(call) else ():
             self.memory.store(self.described(call, places), {pointer for pointer, _ in self._named(call, sources)})
         if behaviour.calls is not None:
             for pointer in sorted(self.of(call, arguments[behaviour.calls])):
@@ -280,13 +316,24 @@ class PointsTo:
                     self._call_back(call, callback, behaviour)
         return {pointer for pointer, _ in self._named(call, behaviour.returns)}
 
+    def _copy_described(self, call: Instruction) -> None:
+        """Components stay apart where one scalar is copied to another. Arrays may be strided or reversed."""
+        memory, (targets, sources, are_scalars) = self.memory, self.assigned(call)
+        if are_scalars:
+            memory.copy(targets, sources, None, call)
+        else:
+            held = memory.load([each.anywhere().reach(None) for each in sources], call)
+            memory.store([each.anywhere().reach(None) for each in targets], held)
+
     def _call_back(self, call: Instruction, callback: Function, behaviour: Behaviour) -> None:
         if callback not in self.callbacks[call]:
             self.callbacks[call].append(callback)
             self._reach(callback)
         given = {each for each in self._all(call, call.args[1:]) if not self.memory.objects[each.target].function}
+        if not behaviour.later:
+            given = {each.moved(0, behaviour.element_size(call) or 1) for each in given}
         for parameter in callback.parameters:
-            self._add(callback, parameter.name, given if behaviour.later else {each.anywhere() for each in given})
+            self._add(callback, parameter.name, given)
 
     def _named(self, call: Instruction, memories: Memories) -> Iterator[tuple[Pointer, int | None]]:
         for memory in memories:
@@ -321,14 +368,19 @@ class PointsTo:
 
     def _size(self, call: Instruction, index: int, pointer: Pointer, size: str) -> int | None:
         if size == "box":
-            type_ = self.memory.objects[pointer.target].type
-            bounded = self.addressing.in_field(pointer, type_) if type_ and pointer.low != pointer.offset else pointer
-            return min(bounded.high - bounded.low, LARGEST_DESCRIPTOR)
+            return self._box_size(pointer)
         if size:
             return integer(call.args[int(size[1:]) + 1]) if size[0] == "#" else int(size)
         # C++ says how large the object behind a reference is.
         found = _DEREFERENCEABLE.search(call.parts[index]) if call.args[0].startswith("@_Z") else None
         return int(found[1]) if found and found[1] != "1" else None
+
+    def _box_size(self, pointer: Pointer) -> int:
+        type_ = self.memory.objects[pointer.target].type
+        if type_ and (size := self.addressing.descriptor_size(pointer, type_)):
+            return size
+        bounded = self.addressing.in_field(pointer, type_) if type_ and pointer.low != pointer.offset else pointer
+        return min(bounded.high - bounded.low, LARGEST_DESCRIPTOR)
 
     def _follow(
         self,
@@ -344,6 +396,9 @@ class PointsTo:
             found = self.memory.load([pointer.reach(size) for pointer in pointers], reader)
             return found if bound else {pointer.anywhere() for pointer in found}
 
+        if steps in ("=", "&"):
+            found = self.memory.load([pointer.reach(size) for pointer in pointers], reader)
+            return {each for each in found if steps == "=" or self.memory.objects[each.target].constant}
         found = fresh = held(pointers, size)
         if steps == "^^":
             return held(found, None)
@@ -351,6 +406,8 @@ class PointsTo:
             objects = self.memory.objects
             described = {each for each in found if objects[each.target].constant}
             return reachable(described, lambda each: held({each}, None) if objects[each.target].constant else ())
-        while steps == "*" and (fresh := held(fresh, bound) - found):
+        while steps in "*%" and (fresh := held(fresh, bound) - found):
             found = found | fresh
+        if steps == "%":
+            return {each for each in found if (target := self.memory.objects[each.target]).slots or target.escaped}
         return found
