@@ -3,7 +3,7 @@
 They take three small integers of either sign, and are free of undefined behaviour.
 """
 
-import random
+import generator as shapes
 
 PRELUDE = """\
 #include <stdlib.h>
@@ -18,14 +18,7 @@ __attribute__((noinline)) static int size_of(const struct grid *grid) { return g
 """
 
 
-class Generator:
-    def __init__(self, seed):
-        self.random, self.lines, self.names, self.functions = random.Random(seed), [], 0, []
-
-    def pick(self, *choices):
-        choice = self.random.choice(choices)
-        return choice() if callable(choice) else choice
-
+class Generator(shapes.Generator):
     def number(self, scope):
         name = self.random.choice(scope)
         return self.pick(

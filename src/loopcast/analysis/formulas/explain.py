@@ -9,7 +9,7 @@ from loopcast.analysis.formulas.survey import Formulas
 from loopcast.analysis.formulas.unknowns import Step, Unknown, unknowns
 from loopcast.analysis.graphs import reachable
 from loopcast.ir.instructions import CASTS
-from loopcast.ir.model import CALLS, Block, Instruction, Parameter
+from loopcast.ir.model import Instruction, Parameter
 from loopcast.symbolic.expression import Expr, Symbol, of
 from loopcast.symbolic.notation import write
 from loopcast.symbolic.operations import substitute, without_idle_tests
@@ -101,20 +101,13 @@ class Explanation:
 
     def _label(self, step: Step) -> str:
         at, written = step.at, self._written(step)
+        if step.cell and isinstance(at, Instruction) and at.op == "store":
+            target = self._world.accesses.scalar(at.function, at.args[1], 0, written.operand)
+            return f"store to {target.text}" if target else "store"
+        if step.cell and isinstance(at, Instruction):
+            return f"written by {(written.operation(at) or at.op).partition('(')[0]}"
         if step.cell:
-            if isinstance(at, Instruction) and at.op == "store":
-                target = self._world.accesses.scalar(at.function, at.args[1], 0, written.operand)
-                return f"store to {target.text}" if target else "store"
-            called = written.access(at) if isinstance(at, Instruction) and at.op in CALLS else None
-            return (
-                "paths meet"
-                if isinstance(at, Block)
-                else "initial value"
-                if step.frame.is_once
-                else "given by the caller"
-                if not at
-                else f"written by {called.text.partition('(')[0] if called else 'a call'}"
-            )
+            return "paths meet" if at else "initial value" if step.frame.is_once else "given by the caller"
         name = written.access(at)
         if not name and any(at in loop.header.phis for loop in step.frame.flow.loops):
             return "counter"

@@ -29,7 +29,19 @@ from loopcast.ir.types import bits, is_real
 from loopcast.symbolic.expression import ZERO, Expr, of
 
 _LARGEST = 200
-_READS_OUTSIDE = {"plain", "unknown", "parallel", "input", "item", "open", "exists", "clock", "entropy", "keep"}
+_READS_OUTSIDE = {
+    "plain",
+    "unknown",
+    "parallel",
+    "input",
+    "item",
+    "open",
+    "exists",
+    "clock",
+    "entropy",
+    "keep",
+    "message",
+}
 
 
 class Frame:

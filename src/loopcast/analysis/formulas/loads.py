@@ -97,7 +97,7 @@ def _on_entry(frame: Frame, cell: Cell) -> Integer | None:
     if frame.caller:
         return before(frame.caller[0], cell, frame.caller[1])
     variable = world.facts.module.globals.get(base.name) if base else None
-    if not base or not variable or not variable.initializer or not frame.is_once:
+    if not base or not variable or not variable.initializer or not (frame.is_once or variable.kind == "constant"):
         return None
     offset = (cell.address - of(base)).value
     if offset is None or any(world.writers.within(each, cell.regions) for each in world.facts.points_to.constructors):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from loopcast.analysis.control import is_failure
 from loopcast.analysis.flow import Loop
 from loopcast.ir.instructions import switch_cases
 from loopcast.ir.model import Block, Instruction
@@ -48,7 +49,23 @@ class Paths:
     def returns(self, call: Instruction) -> Expr:
         if not (callee := self._frame.child(call)):
             return self._frame.choice(call, call.block)
+        if callee.paths.fails():
+            return ONE  # Formulas are not for runs that get here.
         return add(callee.paths.share(each.block) * callee.paths.through(each.block) for each in callee.returns)
+
+    def fails(self) -> bool:
+        """Whether this call is bound to take an error exit, as `finish(ABORT)` is, while others may end well."""
+        frame = self._frame
+        for block in self._flow.order:
+            branch = block.terminator
+            if block not in self._flow.loop_of and any(map(is_failure, self._flow.successors[block])):
+                value = frame.value(branch.args[0]).read(branch.types[0], branch.op == "switch").value
+                cases = switch_cases(branch) if branch.op == "switch" else [0]
+                label = dict(zip(cases, branch.labels[1:], strict=True)).get(value or 0, branch.labels[0])
+                is_sure = value is not None and self.share(block) * self.through(block) == ONE
+                if is_sure and is_failure(frame.function.blocks[label]):
+                    return True
+        return False
 
     def gate(self, before: Block, block: Block) -> Expr:
         """Whether `block`, when it runs, is reached from `before`."""

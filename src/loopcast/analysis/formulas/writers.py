@@ -13,16 +13,13 @@ from loopcast.ir.syntax import plain
 from loopcast.ir.types import is_real
 
 Writes = dict[Block, list[Instruction]]
-_MPI = re.compile(r"@p?mpi_", re.I)
-_MPI_KEEPS = re.compile(r"@p?mpi_(i(?!nit|nfo|nter)|\w+_init|win_|r?get_?$|\w*(attach|attr|address|begin))", re.I)
 _OWN_NAME = re.compile(r"@(?!_ZN?K?S|_QM|_Fortran|__|llvm\.)")
-_FORTRAN_PROCEDURE = re.compile(r"@(_Q\w*P\w+|[a-z]\w*_)$")
+_FORTRAN_PROCEDURE = re.compile(r"@(?!p?mpi_)(_Q\w*P\w+|[a-z]\w*_)$")
 
 
 def _only_borrows(call: Instruction) -> bool:
-    """Whether the rules of MPI or of Fortran forbid the callee to use an argument after it has returned."""
-    callee = call.args[0]
-    return not _MPI_KEEPS.match(callee) if _MPI.match(callee) else bool(_FORTRAN_PROCEDURE.match(callee))
+    """Whether Fortran's rules forbid the callee to use an argument after it has returned. MPI breaks them."""
+    return bool(_FORTRAN_PROCEDURE.match(call.args[0]))
 
 
 class Writers:
