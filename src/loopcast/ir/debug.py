@@ -97,9 +97,6 @@ class DebugInfo:
             if (found := _RECORD.match(record))
         ]
 
-    def is_string(self, type_: str) -> bool:
-        return "!DIStringType(" in self._metadata.get(type_, "")
-
     def elements(self, type_: str) -> list[dict[str, str]]:
         """The members of a struct, or the dimensions of an array."""
         listed = self._metadata.get(self.fields(type_).get("elements", ""), "")

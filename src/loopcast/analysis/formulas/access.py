@@ -75,21 +75,20 @@ class Accesses:
             return None
         if found := self.variable(function, at.name):
             return found
-        if isinstance(at, Parameter):
-            return self._length(function, at)
+        if isinstance(at, Parameter) or at.op == "extractvalue":
+            return self._length(function, at.name) if self._debug.is_fortran(function) else None
         if at.op == "phi" and len(set(at.args)) == 1 and depth < _DEEPEST:
             return self.register(function, self._flow(function).definitions.get(at.args[0]), index, depth + 1)
         return self.scalar(function, at.args[0], 0, index, depth) if at.op == "load" else None
 
-    def _length(self, function: Function, parameter: Parameter) -> Access | None:
-        """Fortran passes the lengths of its strings after all else."""
-        named = filter(None, (self.variable(function, each.name, is_address=True) for each in function.parameters))
-        strings = [
-            each for each in named if self._debug.is_string(each.type) or self._debug.is_string(self.pointee(each))
-        ]
-        lengths = [each for each in function.parameters if each.type == "i64"]
-        is_length = len(lengths) == len(strings) and parameter in lengths
-        return Access(f"len({strings[lengths.index(parameter)].text})") if is_length else None
+    def _length(self, function: Function, value: str) -> Access | None:
+        """flang keeps the length of a dummy string in a variable of its own."""
+        debug, bound = self._debug, self.bindings(function)
+        lengths = {each.variable for each in bound.get(value, ())}
+        for binding in (each for listed in bound.values() for each in listed) if lengths else ():
+            if debug.fields((named := self.named(binding.variable)).type).get("stringLength") in lengths:
+                return Access(f"len({named.text})")
+        return None
 
     def is_unsigned(self, function: Function, at: object) -> bool:
         found = self.register(function, at)

@@ -21,7 +21,7 @@ from loopcast.analysis.formulas.unknowns import (
     sources_of,
     unknowns,
 )
-from loopcast.analysis.formulas.world import DEEPEST, MOST_FRAMES, World
+from loopcast.analysis.formulas.world import DEEPEST, World
 from loopcast.ir.constants import as_instruction
 from loopcast.ir.model import CALLS, Block, Function, Instruction, Parameter
 from loopcast.ir.syntax import integer
@@ -83,7 +83,7 @@ class Frame:
             elif callees and isinstance(target := self.value(call.args[0]).expr.atom, Unknown):
                 callee = next((each for each in callees if world.globals.get(each.name) is target), None)
             fits = callee and all(a.type == b for a, b in zip(callee.parameters, call.types[1:], strict=False))
-            is_plain = callee and fits and callee not in world.facts.calls.recursive and world.frames < MOST_FRAMES
+            is_plain = callee and fits and callee not in world.facts.calls.recursive and world.has_room
             world.frames += bool(is_plain)
             self._children.setdefault(call, Frame(world, callee, (self, call)) if callee and is_plain else None)
         return self._children[call]
@@ -158,7 +158,7 @@ class Frame:
         found = self.compute(step, at) if len(self.world.waiting) < DEEPEST else None
         if found is None or found.expr.size > _LARGEST:
             found = self.unknown(step, at.type, self._sources(at) if found is None else None).integer
-        if isinstance(atom := found.expr.atom, Unknown) and step not in atom.holders:
+        if isinstance(atom := found.expr.atom, Unknown):
             atom.holders.append(step)
         return found
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from loopcast.analysis.control import is_failure
@@ -47,13 +48,16 @@ class Paths:
         return multiply(map(self.returns, calls))
 
     def returns(self, call: Instruction) -> Expr:
-        if not (callee := self._frame.child(call)):
-            return self._frame.choice(call, call.block)
-        if callee.paths.fails():
-            return ONE  # Formulas are not for runs that get here.
-        return add(callee.paths.share(each.block) * callee.paths.through(each.block) for each in callee.returns)
+        callee = self._frame.child(call)
+        return self._world.settled(callee.paths.returning) if callee else self._frame.choice(call, call.block)
 
-    def fails(self) -> bool:
+    @cached_property
+    def returning(self) -> Expr:
+        if self._fails():
+            return ONE  # Formulas are not for runs that get here.
+        return add(self.share(each.block) * self.through(each.block) for each in self._frame.returns)
+
+    def _fails(self) -> bool:
         """Whether this call is bound to take an error exit, as `finish(ABORT)` is, while others may end well."""
         frame = self._frame
         for block in self._flow.order:

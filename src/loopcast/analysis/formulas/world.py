@@ -20,7 +20,7 @@ from loopcast.ir.model import Block, Function, Instruction
 from loopcast.symbolic.expression import Expr, Symbol
 from loopcast.symbolic.operations import substitute
 
-MOST_FRAMES = 6000
+_MOST_FRAMES, _MOST_STEPS = 6000, 200_000
 DEEPEST = 250  # Steps that wait for one another.
 
 
@@ -42,6 +42,11 @@ class World:
         self._flows = dict(facts.flows)
         self._between: dict[tuple[Block, Block], set[Block]] = {}
         self._knots: dict[Function, set[Block]] = {}
+
+    @property
+    def has_room(self) -> bool:
+        """For another frame. Chains of calls may be exponentially many."""
+        return self.frames < _MOST_FRAMES and len(self.values) < _MOST_STEPS
 
     def evaluate(self, step: Step, compute: Callable[[], Integer]) -> Integer:
         if self.waiting:
