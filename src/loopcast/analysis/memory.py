@@ -4,12 +4,13 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from math import gcd
 
-from loopcast.analysis.regions import Pointer, Region, merged
+from loopcast.analysis.regions import Pointer, Region, RegionIndex, merged
 from loopcast.ir.model import Function, Instruction
 
 OUTSIDE = Pointer(0, 0, 1)  # All that unknown code owns or has been given.
 _MOST_PER_OBJECT = 16  # Beyond this, pointers into one object merge into a stride.
-_MOST_SLOTS = 256
+_MOST_SLOTS = 1 << 14
+_MOST_COPIED_SLOTS = 256  # A copy within one object can shift its slots without end.
 
 
 @dataclass(eq=False)
@@ -21,7 +22,6 @@ class Object:
     constant: bool = False
     escaped: bool = False
     slots: dict[Region, set[Pointer]] = field(default_factory=dict, repr=False)
-    readers: dict[Instruction, None] = field(default_factory=dict, repr=False)
 
     @property
     def frame(self) -> Function | None:
@@ -54,6 +54,8 @@ class Memory:
         self.objects = [Object("outside", escaped=True)]
         self._numbers: dict[Hashable, int] = {}
         self._revisit, self._expose = revisit, expose
+        self._readers: dict[Region, dict[Instruction, None]] = {}
+        self._read, self._filled = RegionIndex(), RegionIndex()
 
     def find(self, key: Hashable) -> Pointer | None:
         return Pointer(self._numbers[key]) if key in self._numbers else None
@@ -77,30 +79,35 @@ class Memory:
         found: set[Pointer] = set()
         for region in set(regions):
             source = self.objects[region.target]
-            source.readers[reader] = None
+            if region not in self._readers:
+                self._readers[region] = {}
+                self._read.add(region)
+            self._readers[region][reader] = None
             if source.escaped:
                 found.add(OUTSIDE)
-            for slot, pointers in source.slots.items():
-                if slot.overlaps(region):
-                    found |= pointers
+            for slot in self._filled.overlapping(region) if source.slots else ():
+                found |= source.slots[slot]
         return found
 
-    def store(self, regions: Iterable[Region], pointers: set[Pointer]) -> None:
+    def store(self, regions: Iterable[Region], pointers: set[Pointer], most: int = _MOST_SLOTS) -> None:
         for region in regions if pointers else ():
             target = self.objects[region.target]
             if target.escaped:
                 self.escape(pointers)
-            if region not in target.slots and len(target.slots) >= _MOST_SLOTS:
+            if region not in target.slots and len(target.slots) >= most:
                 region = Region(region.target)
-            if region.target and not target.constant and widen(target.slots.setdefault(region, set()), pointers):
-                self._changed(target)
+            if region.target and not target.constant:
+                if region not in target.slots:
+                    self._filled.add(region)
+                if widen(target.slots.setdefault(region, set()), pointers):
+                    self._changed(region)
 
     def copy(self, targets: set[Pointer], sources: set[Pointer], size: int | None, reader: Instruction) -> None:
         for source in sources:
             read = source.reach(size)
             self.store([each.reach(size) for each in targets], self.load([read], reader) & {OUTSIDE})
-            for slot, pointers in list(self.objects[source.target].slots.items()):
-                for target in targets if slot.overlaps(read) else ():
+            for slot in self._filled.overlapping(read):
+                for target in targets:
                     written = target.reach(size)
                     stride = gcd(slot.stride, source.stride, target.stride)
                     offset = slot.offset - source.offset + target.offset
@@ -109,19 +116,20 @@ class Memory:
                     moved = written._replace(
                         offset=offset % stride if stride else offset, size=slot.size, stride=stride
                     )
-                    self.store([moved], set(pointers))
+                    self.store([moved], set(self.objects[source.target].slots[slot]), _MOST_COPIED_SLOTS)
 
     def escape(self, pointers: Iterable[Pointer]) -> None:
         pending = [pointer.target for pointer in pointers]
         while pending:
-            target = self.objects[pending.pop()]
+            target = self.objects[number := pending.pop()]
             if not target.escaped:
                 target.escaped = True
                 pending += [pointer.target for held in target.slots.values() for pointer in held]
-                self._changed(target)
+                self._changed(Region(number))
                 if target.function:
                     self._expose(target.function)
 
-    def _changed(self, target: Object) -> None:
-        for reader in target.readers:
-            self._revisit(reader)
+    def _changed(self, region: Region) -> None:
+        for read in self._read.overlapping(region):
+            for reader in self._readers[read]:
+                self._revisit(reader)

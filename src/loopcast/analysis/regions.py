@@ -96,17 +96,22 @@ class Region(NamedTuple):
 class RegionIndex:
     """Finds the regions that overlap another, without trying each field of a large struct."""
 
-    def __init__(self, regions: Iterable[Region]) -> None:
+    def __init__(self, regions: Iterable[Region] = ()) -> None:
         self._wide: dict[int, list[Region]] = {}
         self._narrow: dict[int, dict[int, list[Region]]] = {}
         for region in regions:
-            if region.stride or region.size > _BUCKET:
-                self._wide.setdefault(region.target, []).append(region)
-            else:
-                self._narrow.setdefault(region.target, {}).setdefault(region.offset // _BUCKET, []).append(region)
+            self.add(region)
+
+    def add(self, region: Region) -> None:
+        if region.stride or region.size > _BUCKET:
+            self._wide.setdefault(region.target, []).append(region)
+        else:
+            self._narrow.setdefault(region.target, {}).setdefault(region.offset // _BUCKET, []).append(region)
 
     def overlapping(self, region: Region) -> list[Region]:
-        buckets = self._narrow.get(region.target, {})
+        if region.target not in self._narrow:
+            return [each for each in self._wide.get(region.target, ()) if each.overlaps(region)]
+        buckets = self._narrow[region.target]
         near: Iterable[int] = buckets
         if not region.stride and region.size <= _BUCKET:
             near = range(region.offset // _BUCKET - 1, region.offset // _BUCKET + 2)

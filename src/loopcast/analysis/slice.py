@@ -197,13 +197,12 @@ class Slice:
         if len(control.arms[branch.block]) < 2:
             return False
         ends = branch.block not in control.join or branch in self.ended_loops
-        return ends or self._loops_or_leaves(control.region(branch.block))
+        return ends or self._loops(region := control.region(branch.block)) or not self._leaving.isdisjoint(region)
 
-    def _loops_or_leaves(self, region: set[Block]) -> bool:
+    def _loops(self, region: set[Block]) -> bool:
         calls = self.graph.calls
         return any(
-            block in self._leaving
-            or calls.calls_any(block, calls.looping)
+            calls.calls_any(block, calls.looping)
             or ((loop := calls.flows[block.function].loop_of.get(block)) and loop.header is block)
             for block in region
         )
@@ -218,8 +217,13 @@ class Slice:
             return self._limit(branch, loops)
         if join and (not self._has_stake(branch) or self.recurses(block)):
             return Cut("skip", branch, join)
-        staying = [arm for arm in arms if self._leaving.isdisjoint(control.region(block, [arm]))]
-        follow = max(staying or arms, key=lambda arm: self.frequencies.work(self.frequencies.of_arms(block, [arm])))
+        regions = {arm: control.region(block, [arm]) for arm in arms}
+        staying = [arm for arm in arms if self._leaving.isdisjoint(regions[arm])]
+        # Weighing an arm that is all the rest of a long function is slow, and needless where no other has a loop.
+        choices = [arm for arm in staying or arms if self._loops(regions[arm])] or staying or arms
+        follow = choices[0]
+        if choices[1:]:
+            follow = max(choices, key=lambda arm: self.frequencies.work(self.frequencies.of_arms(block, [arm])))
         if 0 < len(staying) < len(arms):
             return Cut("stay", branch, follow, next(arm for arm in arms if arm not in staying))
         return Cut("force", branch, follow)

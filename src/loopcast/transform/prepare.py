@@ -40,9 +40,14 @@ def prepare(module: Module, *, optimised: bool) -> None:
                     label for label in test.terminator.labels if function.blocks[label] in loop.members
                 )
         exits = {block: to for loop in flow.loops for block, to in flow.exits(loop) if flow.loop_of[block] is loop}
+        replaced: dict[str, str] = {}
         for block, to in exits.items():
             if block.terminator.op == "br":
-                _split_test(flow, block, to)
+                replaced |= _split_test(flow, block, to)
+        for name in replaced:
+            while replaced[name] in replaced:
+                replaced[name] = replaced[replaced[name]]
+        rename_values(function.instructions() if replaced else (), replaced)
         remove_unreachable(function)
 
 
@@ -103,13 +108,14 @@ def _only_tests(flow: Flow, loop: Loop, block: Block) -> bool:
     return len(block.instructions) == 2 and bool(block.phis) and flow.dominator[block] is loop.header
 
 
-def _split_test(flow: Flow, block: Block, exit_: Block) -> None:
-    if _is_joined_test(flow, block):
-        _leave_directly(block, exit_)
+def _split_test(flow: Flow, block: Block, exit_: Block) -> dict[str, str]:
+    """Returns the values of the phis that it removed, for the caller to put in their uses."""
+    removed = _leave_directly(block, exit_) if _is_joined_test(flow, block) else {}
     if _parts(flow, block.terminator.args[0]) or (_is_joined_test(flow, block) and len(block.phis) == 1):
         inside = next(label for label in block.terminator.labels if label != exit_.name)
         split_edge(block, inside, ".pass")  # The loop keeps one latch, and the body one way in.
         _lower(flow, block)
+    return removed
 
 
 def _parts(flow: Flow, condition: str) -> tuple[str, str, str] | None:
@@ -133,7 +139,7 @@ def _is_joined_test(flow: Flow, block: Block) -> bool:
     )
 
 
-def _leave_directly(block: Block, exit_: Block) -> None:
+def _leave_directly(block: Block, exit_: Block) -> dict[str, str]:
     """Sends straight to the exit each part of a joined test that has already decided on it."""
     function, branch = block.function, block.terminator
     test = next(phi for phi in block.phis if phi.name == branch.args[0])
@@ -145,10 +151,10 @@ def _leave_directly(block: Block, exit_: Block) -> None:
             redirect(source, block.name, exit_.name, block)
             for phi in exit_.phis:
                 phi.args[-1] = known.get(phi.args[-1], phi.args[-1])
-    if len(test.args) == 1:
-        only = {phi.name: phi.args[0] for phi in block.phis}
-        del block.instructions[: len(only)]
-        rename_values(function.instructions(), only)
+    only = {phi.name: phi.args[0] for phi in block.phis} if len(test.args) == 1 else {}
+    del block.instructions[: len(only)]
+    rename_values(block.instructions, only)
+    return only
 
 
 def _lower(flow: Flow, block: Block) -> None:
