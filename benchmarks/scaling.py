@@ -15,7 +15,7 @@ from pathlib import Path
 
 from loopcast.toolchain.build import Build
 
-SIZES = (250, 500, 1000)
+SIZES = (325, 650, 1300)
 KERNELS_PER_FILE = 25
 FIELDS = 24
 HEADER = f"""
@@ -63,7 +63,7 @@ void kernel{number}(Mesh *m) {{
 
 def sources(kernels: int) -> list[str]:
     chance = random.Random(kernels)
-    files = []
+    files: list[str] = []
     for first in range(0, kernels, KERNELS_PER_FILE):
         numbers = range(first, min(first + KERNELS_PER_FILE, kernels))
         calls = "".join(f"kernel{number}(m); " for number in numbers)

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import pytest
 from conftest import loop_at
+from test_generated import assert_minicores_are_exact
 
 from loopcast.analysis import exactness
 from loopcast.analysis.slice import Depth
+from loopcast.execute.run import Invocation
 from loopcast.ir.model import CALLS, Instruction
 from loopcast.ir.types import is_real
 
@@ -850,3 +852,13 @@ def test_netcdf_gives_sizes_without_its_data(project):
     assert kept_calls(piece) & {"nc_open", "nc_inq_dimlen", "nc_get_var_double"} == {"nc_open", "nc_inq_dimlen"}
     assert not arithmetic_in(piece)
     assert not doubts_on_loops(piece, "main")
+
+
+@pytest.mark.parametrize(
+    "words", [{"whole": "cycle diffuse advect"}, {"kept_calls": "printf"}, {"released_calls": "memset printf"}], ids=str
+)
+def test_minicores_run_under_the_users_word(project, words):
+    source, stdin = project.write("a.c", C_SOLVER), project.write("in", "0.1 3\n")
+    with project.program(source) as program:
+        program.context = replace(program.context, **{key: frozenset(text.split()) for key, text in words.items()})
+        assert_minicores_are_exact(program, Invocation(("-n", "16", "-k", "advect"), stdin))

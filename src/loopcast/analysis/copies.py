@@ -1,6 +1,7 @@
 """Splits a copy of memory into moves of its parts, so that the fields of a struct stay apart."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from loopcast.analysis.pointers import PointsTo
 from loopcast.analysis.regions import Pointer, Region
@@ -71,7 +72,7 @@ def _parts(sources: set[Pointer], targets: set[Pointer], starts: Iterable[int], 
     edges = sorted({*starts, size})
     return [
         ([each.lane(at, end - at, size) for each in sources], [each.lane(at, end - at, size) for each in targets])
-        for at, end in zip(edges, edges[1:], strict=False)
+        for at, end in pairwise(edges)
     ]
 
 
