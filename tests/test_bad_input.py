@@ -122,3 +122,9 @@ def test_a_module_file_of_another_compiler(project):
     done = project.command("predict", project.write("a.f90", "use physics\nend\n"))
     assert done.returncode == 2
     assert "physics.mod was written by another compiler" in done.stderr and "Add the source" in done.stderr
+
+
+def test_ir_past_the_limit_is_refused(project):
+    body = "  fence seq_cst\n" * 2_000_001
+    done = project.command("predict", project.write("huge.ll", f"define i32 @main() {{\n{body}  ret i32 0\n}}\n"))
+    assert done.returncode == 2 and "up to 2,000,000 instructions" in done.stderr

@@ -17,7 +17,7 @@ def terminating_program(project, seed):
     for attempt in range(20):
         source = project.write("random.c", project.shell("csmith", "--seed", 20 * seed + attempt, "--max-funcs", 4))
         project.shell("cc", "-w", f"-I{HEADERS}", source, "-o", "random")
-        if subprocess.run(["timeout", "1", project.folder / "random"], capture_output=True).returncode == 0:
+        if subprocess.run(["timeout", "0.2", project.folder / "random"], capture_output=True).returncode == 0:
             return source
     raise AssertionError("no program of this series ends")
 

@@ -163,7 +163,7 @@ def test_a_function_left_whole_makes_its_branches_exact(project):
         int count(void) { int n = 0; for (int i = 0; i < 99; i++) if (x[i] > 0) n++; return n; }
         int main(void) { fill(); return count() < 0; }
         """)  # fmt: skip
-    request, controls = project.request(source), api.Controls(functions=project.write("functions", "count"))
+    request, controls = project.request(source), api.Controls(functions=project.write("functions", "count fill"))
     assert not all(block.exact for block in project.predict(source).blocks)
     for given in (controls, api.Controls(shrink_level=0)):
         whole = api.predict(*request, time="none", controls=given, settings=project.settings)
@@ -271,3 +271,15 @@ def test_a_cut_branch_with_loops_is_counted_by_its_chance(project):
     row = loop_at(result, 2)
     assert not row.exact and 10 <= row.entries <= 100 and row.iterations == 64 * row.entries
     assert "cut-branch-with-loops" in assumed(result)
+
+
+@pytest.mark.parametrize("program", ["heat.c", "orbits.cpp", "waves/*.f90"])
+def test_level_2_shrinks_the_kernel_alone_and_still_counts_right(project, program):
+    files, names = sorted(EXAMPLES.glob(program)), project.write("functions", "advance *::kick")
+    stdin = EXAMPLES / "waves/waves.nml" if "f90" in program else None
+    request, controls = project.request(files, (30, 5), stdin), api.Controls(2, names)
+    sizes = api.minicore(request[0], controls=controls, settings=project.settings)
+    assert 0 < sizes.after.arithmetic < sizes.before.arithmetic
+    result = api.predict(*request, time="none", controls=controls, settings=project.settings)
+    usual = api.predict(*request, time="none", settings=project.settings)
+    assert [row for row in result.loops if row.exact] == [row for row in usual.loops if row.exact]

@@ -27,8 +27,11 @@ from loopcast.analysis.graphs import reachable
 from loopcast.analysis.messages import MESSAGES
 from loopcast.analysis.regions import Region, RegionIndex
 from loopcast.ir.model import CALLS, Function, Instruction, Module
+from loopcast.ir.types import bits
 
 Node = Hashable
+_DIVISIONS = ("sdiv", "udiv", "srem", "urem")
+_PRINTING = frozenset({"output", "begin output", "item"})
 _DONE_FOR_THEIR_EFFECT = frozenset({"allocate", "free", "map", "sort", "close", "assign"})
 
 
@@ -71,6 +74,22 @@ class Dependence(Facts):
     def values(self, user: Instruction, values: Iterable[str]) -> list[Node]:
         definitions = self.flows[user.block.function].definitions
         return [definitions[value] for value in values if value[0] == "%"]
+
+    def addresses(self, instruction: Instruction) -> list[Node]:
+        """The operands that must be right for the instruction not to crash."""
+        if instruction.op in ("load", "store", *_DIVISIONS):
+            return self.values(instruction, instruction.args[-1:])
+        if instruction not in self.effects.accesses or self.effects.roles(instruction) & _PRINTING:
+            return []
+        takes_sizes = "ptr" in (*instruction.types[1:], instruction.type) and "printf" not in instruction.args[0]
+        operands = zip(instruction.args, instruction.types, strict=True)
+        used = [value for value, type_ in operands if "ptr" in type_ or (takes_sizes and bits(type_))]
+        return self.values(instruction, used)
+
+    def nodes_of(self, instruction: Instruction) -> list[Node]:
+        return [
+            access_node(instruction, index) for index in range(len(self.effects.accesses.get(instruction, ())) or 1)
+        ]
 
     def _add_function(self, function: Function, flow: Flow) -> None:
         control, needs, definitions = self.controls[function], self.needs, flow.definitions

@@ -115,7 +115,10 @@ def outline(piece: Slice) -> Outline:
     notes += [note("error", cut.branch) for cut in piece.cuts.values() if cut.kind == "error"]
     notes += [note("status", each) for each in piece.statuses if each not in piece.kept]
     notes += [note("allocation", each) for each in piece.allocations if each not in piece.kept]
-    notes += [note("unchecked", each) for each in graph.points_to.behaviours if _is_unchecked_read(piece, each)]
+    if not any(
+        each in piece.kept and each.args[0].startswith("@_ZNKSt9basic_ios") for each in graph.points_to.behaviours
+    ):
+        notes += [note("unchecked", each) for each in graph.points_to.behaviours if _is_unchecked_read(piece, each)]
     notes += [note("output", each) for each in graph.points_to.behaviours if _writes_to_file(graph, each)]
     return Outline(
         blocks, _loops(graph, debug),
@@ -141,23 +144,21 @@ def _is_unchecked_read(piece: Slice, call: Instruction) -> bool:
         return False
     regions = graph.effects.reads(call)
     from_stdin = any(graph.objects[region.target].name in ("@stdin", "@_ZSt3cin") for region in regions)
-    tested = any(
-        each in piece.kept and each.args[0].startswith("@_ZNKSt9basic_ios") for each in graph.points_to.behaviours
-    )
-    return from_stdin and not tested and call.name not in graph.flows[call.function].users
+    return from_stdin and call.name not in graph.flows[call.function].users
 
 
 def _loops(graph: Dependence, debug: DebugInfo) -> dict[Key, LoopFacts]:
     loops = {}
+    own = {each.block for each in graph.instructions if each.op[0] == "f" and is_real(each.type)}
+    computing = graph.calls.reaching(block.function for block in own)
     for loop, induction in graph.calls.inductions.items():
-        inside = graph.calls.with_callees(loop.blocks)
         header = loop.header
         loops[key_of(header)] = LoopFacts(
             loop_place(debug, loop), key_of(loop.body),
             tuple(Edge(header.function.name, block.name, header.name) for block in loop.entrances),
             key_of(loop.parent.header) if loop.parent else None, graph.calls.holds_loops(loop),
             induction.rough_trips() is not None,
-            any(is_real(each.type) and each.op[0] == "f" for block in inside for each in block.instructions),
+            any(block in own or graph.calls.calls_any(block, computing) for block in loop.blocks),
             graph.calls.depth[header], graph.calls.span[header.terminator], guessed_trips(graph, loop) + 1,
         )  # fmt: skip
     return loops

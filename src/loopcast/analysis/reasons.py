@@ -20,7 +20,7 @@ class Reasons:
         self._debug, self._variables = DebugInfo(piece.graph.module), Variables(piece.graph)
         self._needed_by: dict[Node, Node] = {}
         self._root: dict[Node, Node] = {}
-        instructions = [each for each in self._graph.instructions if each in piece.kept]
+        instructions = [each for each in self._graph.instructions if each in piece.executed]
         ends = [each for each in instructions if each in piece.ended_loops]
         calls = [each for each in instructions if self._graph.effects.roles(each) - {"plain", "copy", "item"}]
         # Where several roots need a node, the one that the user can least do without is named.
@@ -44,7 +44,7 @@ class Reasons:
     def stores(self) -> list[Instruction]:
         """The kept writes, those deepest in loops first."""
         graph = self._graph
-        kept = [each for each in graph.effects.accesses if each in self._slice.kept and graph.effects.writes(each)]
+        kept = [each for each in graph.effects.accesses if each in self._slice.executed and graph.effects.writes(each)]
         return sorted(kept, key=lambda each: (-graph.calls.depth[each.block], not self.writes_array(each)))
 
     def writes_array(self, instruction: Instruction) -> bool:

@@ -19,10 +19,8 @@ from loopcast.analysis.outline import Key, key_of
 from loopcast.analysis.regions import Region
 from loopcast.analysis.slice import Slice
 from loopcast.ir.model import Block, Function, Instruction, Parameter
-from loopcast.ir.types import bits, is_real
+from loopcast.ir.types import is_real
 
-_DIVISIONS = ("sdiv", "udiv", "srem", "urem")
-_PRINTING = frozenset({"output", "begin output", "item"})
 _LASTING = frozenset({"unknown", "keep", "allocate", "map", "free", "close", "alarm", "landing"})
 
 
@@ -49,20 +47,8 @@ class Skeletons:
         for instruction in self._graph.instructions:
             # Outside loops a stale address costs no time. If it causes a crash, the strict form is tried.
             if strict or self._graph.calls.depth[instruction.block]:
-                needed += self._addresses(instruction)
+                needed += self._graph.addresses(instruction)
         self._state = self._graph.backward(needed, self._assumed)
-
-    def _addresses(self, instruction: Instruction) -> list[Node]:
-        """The operands that must be right for the instruction not to crash."""
-        graph = self._graph
-        if instruction.op in ("load", "store", *_DIVISIONS):
-            return graph.values(instruction, instruction.args[-1:])
-        if instruction not in graph.effects.accesses or graph.effects.roles(instruction) & _PRINTING:
-            return []
-        takes_sizes = "ptr" in (*instruction.types[1:], instruction.type) and "printf" not in instruction.args[0]
-        operands = zip(instruction.args, instruction.types, strict=True)
-        used = [value for value, type_ in operands if "ptr" in type_ or (takes_sizes and bits(type_))]
-        return graph.values(instruction, used)
 
     def of(self, loop: Loop, is_settled: bool) -> Skeleton | None:
         """None where the loop's iterations cannot be skipped one by one. A settled loop is told how many it has."""
@@ -104,7 +90,9 @@ class Skeletons:
         for node in self._lasting_effects(iteration):
             instruction = instruction_of(node)
             assert instruction
-            fills_in = node in self._state and (self._strict or not varying.isdisjoint(self._addresses(instruction)))
+            fills_in = node in self._state and (
+                self._strict or not varying.isdisjoint(self._graph.addresses(instruction))
+            )
             if fills_in or node in piece.kept or self._reads_input(instruction):
                 roots += [node, instruction.block, ("entered", instruction.function)]
         for each in iteration.instructions:

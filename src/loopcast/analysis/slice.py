@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Literal
 
 from loopcast.analysis.control import is_failure
-from loopcast.analysis.dependence import Dependence, Node, access_node
+from loopcast.analysis.dependence import Dependence, Node, access_node, instruction_of
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.frequency import Frequencies
 from loopcast.analysis.graphs import breadth_first, reverse_postorder
@@ -23,12 +23,16 @@ from loopcast.ir.types import is_real
 _COUNTS_MEMORY = frozenset({"allocate", "map", "free", "assign"})
 
 
+_HARMLESS = frozenset({"plain", "copy", "bulk", "assign", "output", "begin output", "item", "exit", "stop", "fail"})
+
+
 class Depth(enum.IntEnum):
     """How much to cut. Each is tried only if the minicore of the one before is too slow."""
 
     ARITHMETIC = 0  # Branches on arrays of real numbers, and on clocks.
     INNER_STATE = 1  # Also those on anything that inner loops compute, unless a counted loop needs it.
     INNER_BOUNDS = 2  # Those counted loops too.
+    ALL_STATE = 3  # Also those on what outer loops carry round.
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ class Slice:
         self.throwers = [call for call, listed in behaviours.items() if any(each.throws for each in listed)]
         # They run only because the table says so, which is no reason to follow a branch on them.
         self._kept_clocks = {call for call, listed in graph.points_to.behaviours.items() if listed[0].kept}
+        whole = {function for function in graph.flows if function.symbol in graph.context.whole}
+        self._whole = [each for each in graph.instructions if each.function in whole] if whole else []
         self.kept: set[Node] = set()
         self._choose(depth)
         self.cuts = {branch: self._cut(branch) for branch in self.branches if branch not in self.kept}
@@ -92,7 +98,8 @@ class Slice:
         graph, depths = self.graph, self.graph.calls.depth
         self._keep(self._indispensable(), self.step_exits)
         heavy, costly = self._heavy(), self._costly()
-        inner = [node for node, at in costly.items() if at > 1]
+        self._keep_whole_functions(heavy)
+        inner = [node for node, at in costly.items() if at > 1 or depth == Depth.ALL_STATE]
         closes = [each for each in graph.instructions if "close" in graph.effects.roles(each)]
         wanted = [branch for branch in self.branches if self._has_stake(branch)] + self.allocations + self.throwers
         if depth == Depth.INNER_STATE:
@@ -109,20 +116,36 @@ class Slice:
             rest = [each for each in rest if depths[each.block] == 0 or each not in varying]
         self._keep_unless(rest, [*heavy, *costly])
 
+    def _keep_whole_functions(self, heavy: list[Node]) -> None:
+        """Keeps all of them that needs no arithmetic from a shrunk function, and what the rest needs not to crash."""
+        graph, own = self.graph, set(self._whole)
+        if own:
+            tainted = graph.forward(seed for seed in heavy if instruction_of(seed) not in own and seed not in self.kept)
+            nodes = [node for each in own for node in (*graph.nodes_of(each), *graph.values(each, each.args))]
+            roots = [node for node in nodes if node not in tainted]
+            roots += [node for each in own for node in graph.addresses(each)]
+            self._keep(roots + [each for each in own if not graph.effects.roles(each) <= _HARMLESS], set())
+
+    @cached_property
+    def executed(self) -> set[Node]:
+        """What is kept, and the rest of the functions that are not shrunk. That rest runs on wrong numbers."""
+        joins = {cut.follow for cut in self.cuts.values() if cut.kind == "skip"}
+        rest = (
+            each for each in self._whole if each not in self.cuts and not (each.op == "phi" and each.block in joins)
+        )
+        return self.kept.union(*map(self.graph.nodes_of, rest)) if self._whole else self.kept
+
     def _indispensable(self) -> list[Node]:
         graph = self.graph
         roots: list[Node] = list(graph.points_to.exposed)
-        whole = {function for function in graph.flows if function.symbol in graph.context.whole}
         for each in graph.instructions:
-            if not (each.op in CALLS or each is each.block.terminator or each.function in whole):
+            if not (each.op in CALLS or each is each.block.terminator):
                 continue
             roles = graph.effects.roles(each)
             if each.op in CALLS and each in graph.calls.targets and each.args[0][0] != "@":
                 # It runs for the program's own functions, so a library's must get its arguments or not mind zeros.
                 takes_zeros = roles <= {"fail"} or (roles <= {"plain", "fail"} and all(map(is_real, each.types[1:])))
                 roots.append(("target", each) if takes_zeros else each)
-            if each.function in whole:
-                roots += [access_node(each, index) for index in range(len(graph.effects.accesses.get(each, ())) or 1)]
             if roles and self._is_demanded(each):
                 roots += [each, each.block, ("entered", each.function)]
             if (

@@ -14,7 +14,7 @@ from loopcast.workflows import stand_alone
 from loopcast.workflows.controls import Controls
 from loopcast.workflows.minicore import Minicore
 
-Cut = Literal["arithmetic", "inner-state", "inner-bounds"]
+Cut = Literal["arithmetic", "inner-state", "inner-bounds", "all-state"]
 
 
 def minicore(

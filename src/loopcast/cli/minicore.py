@@ -25,7 +25,8 @@ from loopcast.errors import InputError
 @click.option("-o", "output", type=PATH, metavar="FILE", help="An executable, or IR if it ends in .ll or .bc.")
 @click.option("--why", multiple=True, metavar="FUNCTION|FILE:LINE", help="Show why something there is kept.")
 @click.option(
-    "--cut", type=click.Choice(["arithmetic", "inner-state", "inner-bounds"]), default="arithmetic", show_default=True,
+    "--cut", type=click.Choice(["arithmetic", "inner-state", "inner-bounds", "all-state"]), default="arithmetic",
+    show_default=True,
     help="Which branches go. Each is quicker than the one before, and estimates more.",
 )  # fmt: skip
 @assume_option

@@ -15,6 +15,11 @@ from loopcast.toolchain.cache import digest, file_digest, stamp
 from loopcast.toolchain.workshop import Workshop
 
 LLVM_VERSION = 22
+MOST_INSTRUCTIONS, _MOST_BYTES = 2_000_000, 500_000_000
+_TOO_LARGE = (
+    f"The program is too large: loopcast takes up to {MOST_INSTRUCTIONS:,} instructions of IR, in "
+    f"{_MOST_BYTES:,} bytes. Give the parts that do not decide its loops as libraries (.a or .so)."
+)
 _WORKER = Path(__file__).with_name("llvm_worker.py")
 _PRODUCER = re.compile(r"Producer: '\D*(\d+)")
 
@@ -57,16 +62,28 @@ def join(workshop: Workshop, units: dict[Path, Path], *, promote: bool = True) -
         workshop.progress("Linking the program's IR")
         fortran = [language_of(source) == "fortran" for source in units]
         inputs = [str(unit) for unit in units.values()]
-        if failure := _work(workshop, "join", inputs=inputs, fortran=fortran, promote=promote, output=str(folder)):
+        if failure := _work(
+            workshop,
+            "join",
+            inputs=inputs,
+            fortran=fortran,
+            promote=promote,
+            most_instructions=MOST_INSTRUCTIONS,
+            output=str(folder),
+        ):
             sources = dict(zip(inputs, units, strict=True))
             raise InputError(_explain(sources.get(failure[0], Path("The program")), failure[1]))
 
+    if sum(unit.stat().st_size for unit in units.values()) > _MOST_BYTES:
+        raise InputError(_TOO_LARGE)
     key = digest("join", [file_digest(unit) for unit in units.values()], promote, stamp(_WORKER))
     folder = workshop.cache.entry(key, build)
     return Joined(folder, **json.loads((folder / "facts.json").read_text()))
 
 
 def _explain(source: Path, said: str) -> str:
+    if said == "too large":
+        return _TOO_LARGE
     if twice := re.search(r"Linking globals named '(.*)': symbol multiply defined", said):
         return f"{source} defines {twice[1]}, and so does another file. Leave one of them out."
     if (producer := _PRODUCER.search(said)) and int(producer[1]) > LLVM_VERSION:

@@ -85,15 +85,17 @@ def _symbols(module: Any) -> list[Any]:
     return [*module.functions, *module.global_variables]
 
 
-def join(inputs: list[str], fortran: list[bool], promote: bool, output: str) -> None:
+def join(inputs: list[str], fortran: list[bool], promote: bool, most_instructions: int, output: str) -> None:
     """Links the units, brought into the form that the analyses expect, and says which defines what."""
-    texts, optimised, unoptimisable = [], False, False
+    texts, optimised, unoptimisable, instructions = [], False, False, 0
     for path, is_fortran in zip(inputs, fortran, strict=True):
         module = _read(path)
         if module.triple and module.triple.split("-")[0] != llvm.get_default_triple().split("-")[0]:
             raise RuntimeError(f"it was compiled for {module.triple}, which is not this machine")
         _run(module, "instruction_namer")
         text = str(module)
+        if (instructions := instructions + len(_INSTRUCTION.findall(text))) > most_instructions:
+            raise RuntimeError("too large")
         optimised |= bool(re.search(r"^define .* local_unnamed_addr", text, re.M))
         if re.search(r"^attributes .* optnone ", text, re.M):
             unoptimisable = True

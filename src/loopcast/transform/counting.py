@@ -27,6 +27,9 @@ _LASTING = re.compile(
 )
 
 
+_MOST_TO_INLINE = 20_000  # Instructions. The time that it takes LLVM grows with their square.
+
+
 @dataclass(frozen=True)
 class Counting:
     counters: list[Taken]  # What one count of each counter stands for.
@@ -92,6 +95,8 @@ def finish(facts: Facts, collapsed: list[Block]) -> None:
     _settle_arithmetic(module)
     _forget_attributes(module)
     _mark_cold(facts, set(collapsed))
+    if sum(len(block.instructions) for flow in facts.flows.values() for block in flow.order) > _MOST_TO_INLINE:
+        module.attributes = {group: f"noinline {text}" for group, text in module.attributes.items()}
     declare(module, "declare void @loopcast_note_peak()")
     for function in facts.flows:
         for array in [each for each in function.instructions() if is_variable_alloca(each)]:

@@ -22,7 +22,7 @@ def mark_needed_arrays(piece: Slice, module: Module) -> list[Array]:
     graph, arrays = piece.graph, list[Array]()
     variables, filled = Variables(graph), dict[tuple[int, int], Region]()
     for each in graph.effects.accesses:
-        if each in piece.kept and graph.effects.roles(each).isdisjoint({"allocate", "map", "free", "assign"}):
+        if each in piece.executed and graph.effects.roles(each).isdisjoint({"allocate", "map", "free", "assign"}):
             for region in graph.effects.writes(each):
                 if region.stride or region.size > _LARGE:
                     filled[region.target, 0 if graph.objects[region.target].site else max(region.low, 0)] = region

@@ -63,7 +63,7 @@ def shrink(piece: Slice) -> Module:
         if function not in graph.flows:
             module.functions[name] = _without_body(function)
             continue
-        module.functions[name] = copy = keep_only(graph, function, piece.kept, lambda call: True)
+        module.functions[name] = copy = keep_only(graph, function, piece.executed, lambda call: True)
         for block in graph.flows[function].order:
             if cut := piece.cuts.get(block.terminator):
                 if cut.loop:

@@ -39,6 +39,7 @@ _TEXTS = {
         "What {name} does is not known. It really runs, and counts that depend on it are estimates.",
     ),
     "released": ("released-call", "--libcalls let {name} go. Counts that depend on what it may write are estimates."),
+    "message": ("message", "Counts that depend on {name} vary with the rank, and with what other ranks send."),
     "command": ("command", "{name} starts no program here. Counts that depend on its results are estimates."),
     "address": ("address", "Counts that depend on this address vary with where memory is placed."),
     "rounding": ("rounding", "The compiler may reorder this arithmetic. Counts that depend on it are estimates."),
