@@ -101,4 +101,4 @@ def test_generated_nests_are_counted_as_a_real_run_counts_them(project, seed):
         )
     with project.program(project.folder / "all.bc" if seed % 4 == 3 else source) as program:
         for size in ("9", "70", "131"):
-            assert_minicores_are_exact(program, Invocation((size,)))
+            assert_minicores_are_exact(program, Invocation((size,)), seed)

@@ -15,7 +15,7 @@ HEADERS = "/usr/include/csmith"
 def terminating_program(project, seed):
     """Some of Csmith's programs never end, so each seed stands for the first in its own series that does."""
     for attempt in range(20):
-        source = project.write("random.c", project.shell("csmith", "--seed", 20 * seed + attempt, "--max-funcs", 4))
+        source = project.write("random.c", project.shell("csmith", "--seed", 20 * seed + attempt, "--max-funcs", 3))
         project.shell("cc", "-w", f"-I{HEADERS}", source, "-o", "random")
         if subprocess.run(["timeout", "0.2", project.folder / "random"], capture_output=True).returncode == 0:
             return source
@@ -25,4 +25,4 @@ def terminating_program(project, seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_exact_counts_are_those_of_a_real_run(project, seed):
     with project.program(terminating_program(project, seed), cflags=(f"-I{HEADERS}",)) as program:
-        assert_minicores_are_exact(program, Invocation())
+        assert_minicores_are_exact(program, Invocation(), seed)

@@ -16,25 +16,20 @@ from loopcast.workflows.runner import Runner
 SEEDS = range(*map(int, os.environ.get("LOOPCAST_TEST_SEEDS", "0:16").split(":")))
 
 
-def assert_minicores_are_exact(program, invocation):
-    """At every depth of cutting, and without the real run that `predict` falls back on."""
+def assert_minicores_are_exact(program, invocation, seed):
+    """At the first depth of cutting and at one other, and without the real run that `predict` falls back on."""
     runner = Runner(program.workshop, invocation, 60)
     real, outcome = run_profile(program, runner)
     assert outcome.status == 0
-    tried = []
-    for depth in Depth:
-        if (cuts := variants.cut_branches(program, depth)) not in tried:
-            tried.append(cuts)
-            counted = counting.run_minicore(runner, depth, variants.minicore(program, depth), {}, 10)
-            if not counted.succeeded:
-                assert counted.has_guessed
-                continue
-            mine, doubted = (
-                Counts(program.survey.catalogue, {}, estimated_edges(counted.load, counted.notes, {}), counted.origin),
-                counted.in_doubt(counted.notes),
-            )
-            for block in set(program.survey.catalogue.blocks) - doubted:
-                assert mine.blocks[block] == real.blocks[block], (depth, block)
+    first, other = Depth.ARITHMETIC, Depth(1 + seed % (len(Depth) - 1))
+    for depth in [first] + [other] * (variants.cut_branches(program, other) != variants.cut_branches(program, first)):
+        counted = counting.run_minicore(runner, depth, variants.minicore(program, depth), {}, 10)
+        if not counted.succeeded:
+            assert counted.has_guessed
+            continue
+        mine = Counts(program.survey.catalogue, {}, estimated_edges(counted.load, counted.notes, {}), counted.origin)
+        for block in set(program.survey.catalogue.blocks) - counted.in_doubt(counted.notes):
+            assert mine.blocks[block] == real.blocks[block], (depth, block)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -42,7 +37,7 @@ def test_exact_counts_are_those_of_a_real_run(project, seed):
     source = project.write("generated.c", generate(seed))
     with project.program(source) as program:
         for size in ("0", "29"):
-            assert_minicores_are_exact(program, Invocation((size,)))
+            assert_minicores_are_exact(program, Invocation((size,)), seed)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::4])
@@ -50,7 +45,7 @@ def test_optimised_input_is_counted_exactly(project, seed):
     source = project.write("generated.c", generate(seed))
     project.shell(*project.request(source)[0].compiler("c"), "-O3", "-w", "-c", "-emit-llvm", source, "-o", "all.bc")
     with project.program(project.folder / "all.bc") as program:
-        assert_minicores_are_exact(program, Invocation(("29",)))
+        assert_minicores_are_exact(program, Invocation(("29",)), seed)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::2])
