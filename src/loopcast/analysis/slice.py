@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Literal
 
 from loopcast.analysis.control import is_failure
-from loopcast.analysis.dependence import Dependence, Node, access_node
+from loopcast.analysis.dependence import Dependence, Node, access_node, instruction_of
 from loopcast.analysis.flow import Loop
 from loopcast.analysis.frequency import Frequencies
 from loopcast.analysis.graphs import breadth_first, reverse_postorder
@@ -23,12 +23,16 @@ from loopcast.ir.types import is_real
 _COUNTS_MEMORY = frozenset({"allocate", "map", "free", "assign"})
 
 
+_HARMLESS = frozenset({"plain", "copy", "bulk", "assign", "output", "begin output", "item", "exit", "stop", "fail"})
+
+
 class Depth(enum.IntEnum):
     """How much to cut. Each is tried only if the minicore of the one before is too slow."""
 
     ARITHMETIC = 0  # Branches on arrays of real numbers, and on clocks.
     INNER_STATE = 1  # Also those on anything that inner loops compute, unless a counted loop needs it.
     INNER_BOUNDS = 2  # Those counted loops too.
+    ALL_STATE = 3  # Also those on what outer loops carry round.
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ class Slice:
         self.throwers = [call for call, listed in behaviours.items() if any(each.throws for each in listed)]
         # They run only because the table says so, which is no reason to follow a branch on them.
         self._kept_clocks = {call for call, listed in graph.points_to.behaviours.items() if listed[0].kept}
+        whole = {function for function in graph.flows if function.symbol in graph.context.whole}
+        self._whole = [each for each in graph.instructions if each.function in whole] if whole else []
         self.kept: set[Node] = set()
         self._choose(depth)
         self.cuts = {branch: self._cut(branch) for branch in self.branches if branch not in self.kept}
@@ -92,7 +98,8 @@ class Slice:
         graph, depths = self.graph, self.graph.calls.depth
         self._keep(self._indispensable(), self.step_exits)
         heavy, costly = self._heavy(), self._costly()
-        inner = [node for node, at in costly.items() if at > 1]
+        self._keep_whole_functions(heavy)
+        inner = [node for node, at in costly.items() if at > 1 or depth == Depth.ALL_STATE]
         closes = [each for each in graph.instructions if "close" in graph.effects.roles(each)]
         wanted = [branch for branch in self.branches if self._has_stake(branch)] + self.allocations + self.throwers
         if depth == Depth.INNER_STATE:
@@ -109,20 +116,36 @@ class Slice:
             rest = [each for each in rest if depths[each.block] == 0 or each not in varying]
         self._keep_unless(rest, [*heavy, *costly])
 
+    def _keep_whole_functions(self, heavy: list[Node]) -> None:
+        """Keeps all of them that needs no arithmetic from a shrunk function, and what the rest needs not to crash."""
+        graph, own = self.graph, set(self._whole)
+        if own:
+            tainted = graph.forward(seed for seed in heavy if instruction_of(seed) not in own and seed not in self.kept)
+            nodes = [node for each in own for node in (*graph.nodes_of(each), *graph.values(each, each.args))]
+            roots = [node for node in nodes if node not in tainted]
+            roots += [node for each in own for node in graph.addresses(each)]
+            self._keep(roots + [each for each in own if not graph.effects.roles(each) <= _HARMLESS], set())
+
+    @cached_property
+    def executed(self) -> set[Node]:
+        """What is kept, and the rest of the functions that are not shrunk. That rest runs on wrong numbers."""
+        joins = {cut.follow for cut in self.cuts.values() if cut.kind == "skip"}
+        rest = (
+            each for each in self._whole if each not in self.cuts and not (each.op == "phi" and each.block in joins)
+        )
+        return self.kept.union(*map(self.graph.nodes_of, rest)) if self._whole else self.kept
+
     def _indispensable(self) -> list[Node]:
         graph = self.graph
         roots: list[Node] = list(graph.points_to.exposed)
-        whole = {function for function in graph.flows if function.symbol in graph.context.whole}
         for each in graph.instructions:
-            if not (each.op in CALLS or each is each.block.terminator or each.function in whole):
+            if not (each.op in CALLS or each is each.block.terminator):
                 continue
             roles = graph.effects.roles(each)
             if each.op in CALLS and each in graph.calls.targets and each.args[0][0] != "@":
                 # It runs for the program's own functions, so a library's must get its arguments or not mind zeros.
                 takes_zeros = roles <= {"fail"} or (roles <= {"plain", "fail"} and all(map(is_real, each.types[1:])))
                 roots.append(("target", each) if takes_zeros else each)
-            if each.function in whole:
-                roots += [access_node(each, index) for index in range(len(graph.effects.accesses.get(each, ())) or 1)]
             if roles and self._is_demanded(each):
                 roots += [each, each.block, ("entered", each.function)]
             if (
@@ -197,13 +220,12 @@ class Slice:
         if len(control.arms[branch.block]) < 2:
             return False
         ends = branch.block not in control.join or branch in self.ended_loops
-        return ends or self._loops_or_leaves(control.region(branch.block))
+        return ends or self._loops(region := control.region(branch.block)) or not self._leaving.isdisjoint(region)
 
-    def _loops_or_leaves(self, region: set[Block]) -> bool:
+    def _loops(self, region: set[Block]) -> bool:
         calls = self.graph.calls
         return any(
-            block in self._leaving
-            or calls.calls_any(block, calls.looping)
+            calls.calls_any(block, calls.looping)
             or ((loop := calls.flows[block.function].loop_of.get(block)) and loop.header is block)
             for block in region
         )
@@ -218,8 +240,13 @@ class Slice:
             return self._limit(branch, loops)
         if join and (not self._has_stake(branch) or self.recurses(block)):
             return Cut("skip", branch, join)
-        staying = [arm for arm in arms if self._leaving.isdisjoint(control.region(block, [arm]))]
-        follow = max(staying or arms, key=lambda arm: self.frequencies.work(self.frequencies.of_arms(block, [arm])))
+        regions = {arm: control.region(block, [arm]) for arm in arms}
+        staying = [arm for arm in arms if self._leaving.isdisjoint(regions[arm])]
+        # Weighing an arm that is all the rest of a long function is slow, and needless where no other has a loop.
+        choices = [arm for arm in staying or arms if self._loops(regions[arm])] or staying or arms
+        follow = choices[0]
+        if choices[1:]:
+            follow = max(choices, key=lambda arm: self.frequencies.work(self.frequencies.of_arms(block, [arm])))
         if 0 < len(staying) < len(arms):
             return Cut("stay", branch, follow, next(arm for arm in arms if arm not in staying))
         return Cut("force", branch, follow)
