@@ -224,6 +224,7 @@ def test_cxx_containers_and_members(project):
     result = loops(project, source)
     assert [loop_at(result, line, "mesh.cpp").trip_count for line in (10, 11, 12)] == ["max(cells, 0)", "v.size()", "v.size()"]  # fmt: skip
     assert [(each.name, each.source) for each in result.inputs] == [("n", "stoi at mesh.cpp:15")]
+    assert all(loop_at(result, line, "mesh.cpp").total for line in (10, 11, 12))
     for n in 0, 1, 17:
         assert hold_against_run(result, project.profile(source, n), {"n": n})
 

@@ -26,6 +26,9 @@ SUMMABLE = [
     (lambda a, b: a * b, lambda a, b: a * b),
 ]
 OTHERS = [
+    (lambda a, b: ops.at_least_zero(ops.wrap(a, 8, False) - 1), lambda a, b: int(a % 256 > 0)),
+    (lambda a, b: ops.choose(ops.nonzero(a - 1), a * b, b), lambda a, b: a * b),
+    (lambda a, b: ops.guarded(ops.maximum(a) + 1, ops.at_least_zero(a)), lambda a, b: max(a + 1, 0)),
     (ops.divide, lambda a, b: a // (b or 1)),
     (ops.modulo, lambda a, b: a % (b or 1)),
     (ops.quotient, lambda a, b: int(a / (b or 1))),

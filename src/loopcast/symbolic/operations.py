@@ -123,6 +123,8 @@ def at_least_zero(expr: Expr, facts: Facts = ()) -> Expr:
         return ZERO
     if expr.range == (-1, 0):
         return expr + 1
+    if (expr + 1).operands("unsigned") or (-expr).operands("unsigned"):
+        return nonzero(expr + 1) if expr.offset else negation(nonzero(-expr))
     return _atom("ge", (divide(expr, of(_content(expr))),), 0, 1)
 
 
@@ -133,6 +135,8 @@ def nonzero(expr: Expr, facts: Facts = ()) -> Expr:
         return ONE
     if expr.range == (-1, 0):
         return -expr
+    if (args := expr.operands("signed", "unsigned")) and _magnitude(args[0]) < 2 ** args[1].offset:
+        return nonzero(args[0], facts)
     return _atom("ne", (expr if expr.key[-1][1] > 0 else -expr,), 0, 1)
 
 
@@ -151,6 +155,9 @@ def choose(test: Expr, yes: Expr, no: Expr) -> Expr:
             return maximum(yes, no)
         if no - yes in (arg, arg + 1):
             return minimum(yes, no)
+    for arg in test.operands("eq", "ne"):  # A special case may give what the general one would.
+        if (atom := (arg - arg.offset).atom) and substitute(yes - no, {atom: of(-arg.offset)}) == ZERO:
+            return no if test.operands("eq") else yes
     return no + test * (yes - no) if yes != ZERO else no * negation(test)
 
 

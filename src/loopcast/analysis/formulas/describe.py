@@ -11,9 +11,9 @@ from loopcast.analysis.formulas.trips import Doubt
 from loopcast.analysis.formulas.unknowns import Unknown, moving, unknowns
 from loopcast.ir.model import CALLS, Block, Instruction
 from loopcast.ir.types import bits, is_real
-from loopcast.symbolic.expression import Expr, of
+from loopcast.symbolic.expression import Expr, Symbol, of
 from loopcast.symbolic.notation import write
-from loopcast.symbolic.operations import divide
+from loopcast.symbolic.operations import divide, substitute
 
 _SIGNS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _OPPOSITES = {"eq": "ne", "ne": "eq", "lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}
@@ -148,18 +148,18 @@ def _variation(written: Written, loop: Loop, value: Unknown) -> str:
     return f"reads {text}, which may differ in each iteration. `profile` counts it."
 
 
-def loop_variables(written: Written, frame: Frame, expr: Expr) -> dict[Unknown, Expr] | None:
-    """The counters in `expr`, in terms of the variables of their loops. None unless each is one of the frame's."""
-    found = {}
-    for counter in (each for each in unknowns(expr) if each.kind == "counter"):
+def in_loop_variables(written: Written, frame: Frame, expr: Expr) -> Expr | None:
+    """With the variables of the frame's loops for their counters, innermost first. None if some counter has none."""
+    while counters := [each for each in unknowns(expr) if each.kind == "counter"]:
+        counter = max(counters, key=lambda each: len(each.loops))
         header = counter.step.at
         assert isinstance(header, Block)
         for phi in header.phis if counter.step.frame is frame else ():
             name, line = written.access(phi), frame.value(phi.name).expr.linear(counter) if bits(phi.type) else None
             if name and line and line[0].value and phi.type != "ptr":
-                variable = Unknown("value", counter.step, phi.type, (-(1 << 63), 1 << 64), frozenset(), name.text)
-                found[counter] = (of(variable) - line[1]) * Fraction(1, line[0].value)
+                variable = Symbol(name.text)
+                expr = substitute(expr, {counter: (of(variable) - line[1]) * Fraction(1, line[0].value)})
                 break
         else:
             return None
-    return found
+    return expr

@@ -122,7 +122,13 @@ class Explanation:
         for each in unknowns(expr):
             written = self._written(each.holders[0] if each.holders else each.step)
             access = None if each.is_input else written.name(each) or cell_name(each)
-            name = access.text if access else "rounds" if each.kind == "counter" else each.name or "?"
+            name = (
+                access.text
+                if access
+                else "rounds"
+                if each.kind == "counter"
+                else each.name or ("address" if each.kind == "object" else "unknown")
+            )
             while any(name == symbol.name for image in images.values() for symbol in image.symbols):
                 name += "'"
             images[each] = of(Symbol(name, *each.range))

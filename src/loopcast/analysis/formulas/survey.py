@@ -6,7 +6,7 @@ from typing import Literal
 
 from loopcast.analysis.facts import Facts
 from loopcast.analysis.flow import Loop
-from loopcast.analysis.formulas.describe import Header, header_of, loop_variables, reason
+from loopcast.analysis.formulas.describe import Header, header_of, in_loop_variables, reason
 from loopcast.analysis.formulas.frames import Frame
 from loopcast.analysis.formulas.spelling import Written
 from loopcast.analysis.formulas.totals import Run
@@ -117,12 +117,8 @@ class Formulas:
                 passes = trips.passes(loop.body)
                 if passes is None or not all(each.is_input or each.kind == "counter" for each in unknowns(passes)):
                     return None
-                while any(each.kind == "counter" for each in unknowns(passes)):
-                    variables = loop_variables(Written(self.plain(function), loop), frame, passes)
-                    if not variables:
-                        return None
-                    passes = substitute(passes, variables)
-                if not all(each.is_input or each.name for each in unknowns(passes)):
+                passes = in_loop_variables(Written(self.plain(function), loop), frame, passes)
+                if passes is None or not all(each.is_input for each in unknowns(passes)):
                     return None
                 found[_shape(passes), not trips.doubt] = without_idle_tests(passes), not trips.doubt
         return next(iter(found.values())) if len(found) == 1 else None
