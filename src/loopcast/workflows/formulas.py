@@ -26,6 +26,7 @@ from loopcast.workflows.probes import with_value
 from loopcast.workflows.program import Program
 
 _CALLS_PER_STEP = 20
+_MOST_OPTIMISED_LOOPS = 50  # Their formulas are slow to find, and a prediction must be quick.
 _COUNTED = ("entries", "iterations", "exact", "seconds")
 
 
@@ -110,6 +111,8 @@ class Summary(NamedTuple):
 
 def summary(program: Program) -> Summary:
     def compute() -> Summary:
+        if program.was_optimised and len(program.survey.catalogue.loops) > _MOST_OPTIMISED_LOOPS:
+            return Summary([], [], [])
         with formulas_of(program, program.slice(Depth.ARITHMETIC).graph) as formulas:
             table = Table(program, formulas)
             return Summary(table.rows("text"), table.listed_inputs(), table.probes())
@@ -122,8 +125,8 @@ def add_formulas(result: Result, program: Program, output: Sequence[int]) -> Non
     rows, inputs, probes = summary(program)
     result.loops = [
         replace(row, **{name: getattr(counted, name) for name in _COUNTED})
-        for row, counted in zip(rows, result.loops, strict=True)
-    ]
+        for row, counted in zip(rows, result.loops, strict=False)
+    ] or result.loops
     sure = {name for row in result.loops if row.exact for name in re.findall(r"\w+", f"{row.total} {row.resolved}")}
     result.inputs = [
         with_value(each, probes[index] if each.name in sure else None, index, output)
