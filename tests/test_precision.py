@@ -861,4 +861,4 @@ def test_minicores_run_under_the_users_word(project, words):
     source, stdin = project.write("a.c", C_SOLVER), project.write("in", "0.1 3\n")
     with project.program(source) as program:
         program.context = replace(program.context, **{key: frozenset(text.split()) for key, text in words.items()})
-        assert_minicores_are_exact(program, Invocation(("-n", "16", "-k", "advect"), stdin), seed)
+        assert_minicores_are_exact(program, Invocation(("-n", "16", "-k", "advect"), stdin), 0)
