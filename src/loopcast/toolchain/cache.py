@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 T = TypeVar("T")
+_TRIMMED_TO = 0.9
 
 
 def digest(*parts: object) -> str:
@@ -37,6 +38,10 @@ def stamp(path: Path) -> tuple[str, int, int]:
     return str(path.resolve()), status.st_size, status.st_mtime_ns
 
 
+def _size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in os.scandir(folder))
+
+
 @contextmanager
 def _locked(folder: Path, mode: int) -> Iterator[None]:
     with (folder / "lock").open("a+") as file:
@@ -47,7 +52,7 @@ def _locked(folder: Path, mode: int) -> Iterator[None]:
 class Cache:
     def __init__(self, root: Path, limit: int, lease: Path) -> None:
         self._root, self._limit, self.lease = root, limit, lease
-        self._grew = False
+        self._added: list[int] = []
 
     def find(self, key: str) -> Path | None:
         entry = self._root / "entries" / key
@@ -61,7 +66,7 @@ class Cache:
 
     def publish(self, key: str, draft: Path) -> Path:
         entry = self._root / "entries" / key
-        self._grew = True
+        self._added.append(_size(draft))
         with _locked(self._root, fcntl.LOCK_SH):
             try:
                 draft.rename(entry)
@@ -93,20 +98,24 @@ class Cache:
         return (entry / "note").read_text() if entry and (entry / "note").exists() else None
 
     def trim(self) -> None:
-        if not self._grew:
+        """Adding up a large cache is slow, so its size is kept in a file, and checked only once that is too large."""
+        if not self._added:
             return
+        tally = self._root / "size"
         with _locked(self._root, fcntl.LOCK_EX):
+            with suppress(OSError, ValueError):
+                if (total := int(tally.read_text()) + sum(self._added)) <= self._limit:
+                    tally.write_text(str(total))
+                    return
             in_use_since = min(self._live_leases(), default=float("inf"))
-            entries = [
-                (entry.stat().st_mtime, sum(file.stat().st_size for file in os.scandir(entry)), entry.path)
-                for entry in os.scandir(self._root / "entries")
-            ]
-            excess = sum(size for _, size, _ in entries) - self._limit
+            entries = [(entry.stat().st_mtime, _size(entry), entry) for entry in (self._root / "entries").iterdir()]
+            total = sum(size for _, size, _ in entries)
             for used, size, path in sorted(entries):
-                if excess <= 0 or used >= in_use_since:
+                if total <= _TRIMMED_TO * self._limit or used >= in_use_since:
                     break
-                shutil.rmtree(Path(path).rename(self.draft() / "evicted"))
-                excess -= size
+                shutil.rmtree(path.rename(self.draft() / "evicted"))
+                total -= size
+            tally.write_text(str(total))
 
     def _live_leases(self) -> Iterator[float]:
         for lease in (self._root / "leases").iterdir():
