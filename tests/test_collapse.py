@@ -102,3 +102,10 @@ def test_generated_nests_are_counted_as_a_real_run_counts_them(project, seed):
     with project.program(project.folder / "all.bc" if seed % 4 == 3 else source) as program:
         for size in ("9", "70", "131"):
             assert_minicores_are_exact(program, Invocation((size,)), seed)
+
+
+def test_counts_that_overflow_only_on_a_guessed_path_are_no_reason_to_refuse(project):
+    body = """relax(50); //
+    if (field[9] < 0) for (long i = 0; i < n; i++) for (long j = 0; j < n; j++) field[0] += 1;"""
+    source, line = c_program(project, body, FIELD)
+    assert {row.iterations for row in project.compare(source, 2**40).loops if row.line == line + 1} == {0}

@@ -21,7 +21,7 @@ from loopcast.workflows.counts import taken_edges
 from loopcast.workflows.program import Program, Variant
 from loopcast.workflows.runner import Runner
 
-NO_LIMIT = (1 << 64) - 1
+NO_LIMIT = _FULL = (1 << 64) - 1
 _GLANCE_SECONDS = 0.3
 _PART_OF_BUDGET = 4  # Tracing takes as long again, and sampling may too.
 _MAIN_PART = 0.3  # Of all the work.
@@ -45,22 +45,22 @@ class Counted:
 
     @property
     def succeeded(self) -> bool:
-        return not self.outcome.status and not self.outcome.stopped_by
+        return not self.outcome.status and not self.outcome.stopped_by and not self.saturated
 
     @cached_property
     def load(self) -> Workload:
         return Workload(self.outline, taken_edges(self.minicore.data[0], self.outcome.report.counters))
 
     @cached_property
-    def partial_counts(self) -> dict[Key, float]:
-        """Of a run that was stopped."""
-        counters = [min(each, NO_LIMIT - 1) for each in self.outcome.report.counters]
-        return Workload(self.outline, taken_edges(self.minicore.data[0], counters)).counts
+    def saturated(self) -> list[Key]:
+        """The blocks whose counters are full."""
+        pairs = zip(self.minicore.data[0].counters, self.outcome.report.counters, strict=True)
+        return [(edge.function, edge.target) for edges, count in pairs if count == _FULL for edge in edges]
 
     @property
     def walked_loops(self) -> list[Key]:
         collapsed = set(self.minicore.data[0].collapsed)
-        return [key for key in self.outline.loops if key not in collapsed and self.partial_counts[key]]
+        return [key for key in self.outline.loops if key not in collapsed and self.load.counts[key]]
 
     @cached_property
     def notes(self) -> list[Note]:
@@ -178,7 +178,7 @@ def _patience(slow: Counted, quick: Counted, seconds_left: float, timed: bool) -
     seconds = seconds_left / _PART_OF_BUDGET
     if not quick.succeeded:
         return seconds if not quick.outcome.stopped_by else 0.0
-    whole, so_far = quick.load, slow.partial_counts
+    whole, so_far = quick.load, slow.load.counts
     begun = [key for key in slow.walked_loops if whole.counts[key] and not quick.outline.blocks[key].doubts]
     if not begun:
         return seconds
@@ -210,6 +210,9 @@ def refuse_unfinished(counted: Counted, budget: float | None) -> None:
         raise ProgramFailure(
             f"The program never ends: nothing can stop the loop at {where(loop.place)}. Check its arguments."
         )
+    guesses = sum(note.bit for note in counted.notes if note.kind in GUESSES and note.loop not in counted.settled)
+    if any(not outline.blocks[key].doubts & guesses for key in counted.saturated):
+        raise LoopcastError("Some part of this run would execute more than 2**64 times, which is too many to count.")
     if outcome.stopped_by == "memory":
         raise LoopcastError(_too_large(counted))
     if outcome.stopped_by == "scratch":
@@ -217,7 +220,7 @@ def refuse_unfinished(counted: Counted, budget: float | None) -> None:
             "The program filled its scratch folder. Turn its output down, or raise LOOPCAST_SCRATCH_BYTES."
         )
     if outcome.stopped_by:
-        busiest = max(counted.walked_loops or outline.loops, key=counted.partial_counts.__getitem__, default=None)
+        busiest = max(counted.walked_loops or outline.loops, key=counted.load.counts.__getitem__, default=None)
         place = f" It was busiest in the loop at {where(outline.loops[busiest].place)}." if busiest else ""
         waits = " It reads its standard input, which is empty without --stdin." * (
             Flag.READ_STDIN in outcome.report.flags

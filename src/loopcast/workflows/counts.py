@@ -7,18 +7,13 @@ from pathlib import PurePath
 from loopcast.analysis.catalogue import Catalogue, SourceLoop
 from loopcast.analysis.frequency import Edge, Taken
 from loopcast.analysis.outline import Key
-from loopcast.errors import LoopcastError
 from loopcast.ir.syntax import plain
 from loopcast.results.schema import BlockClass, BlockRow, EdgeRow, LoopRow
 from loopcast.transform.counting import Counting
 
-_SATURATED = (1 << 64) - 1
-
 
 def taken_edges(counting: Counting, counters: Sequence[int]) -> Taken:
     """Counted edges are integers, of any size. Only estimated ones are fractions."""
-    if _SATURATED in counters:
-        raise LoopcastError("Some part of this run would execute more than 2**64 times, which is too many to count.")
     edges: Taken = defaultdict(int)
     for stands_for, count in zip(counting.counters, counters, strict=True):
         for edge, times in stands_for.items() if count else ():
