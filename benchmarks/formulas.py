@@ -56,7 +56,7 @@ def against_llvm(build: api.Build, result: api.Result, opt: str, settings: api.S
         for header in re.findall(r"^Loop (\S+): (?:<multiple exits> )?backedge-taken count is", part, re.M)
     }
     found = Counter[str]()
-    for row, copies in zip(result.loops, Counts(survey.catalogue, survey.names, {})._source_loops(), strict=True):
+    for row, copies in zip(result.loops, Counts(survey.catalogue, survey.names, {}).source_loops(), strict=True):
         is_counted = all((plain(each.function), plain(each.header)) in counted for each in copies)
         found["LLVM misses"] += not is_counted
         if is_counted and row.trip_kind in ("unknown", "upper_bound"):

@@ -285,3 +285,32 @@ def test_the_command(project):
     assert api.load(project.folder / "loops.json").kind == "loops"
     assert r"\max\left(\mathit{steps}, 0\right)" in project.command("loops", source, "--notation", "latex").stdout
     assert project.command("loops", "missing.c").returncode == 2
+
+
+@pytest.mark.parametrize("arguments", [[], ["-n", 9, "-t", 1], ["-t", 4, "-n", -3, "-v"]])
+def test_predict_gives_the_inputs_their_values(project, arguments):
+    source = project.write("options.c", """
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        struct { int steps; } config = {10};
+        volatile double s;
+        int main(int argc, char **argv) {
+          int n = 20, rows, lines, option, verbose = 0;
+          while ((option = getopt(argc, argv, "n:t:v")) != -1)
+            if (option == 'n') n = atoi(optarg);
+            else if (option == 't') config.steps = atoi(optarg);
+            else verbose = 1;
+          if (scanf("%d", &rows) != 1) return 1;
+          for (int t = 0; t < config.steps; t++)
+            for (int i = 0; i < rows; i++)
+              for (int j = i; j < n; j++) s += 1;
+          if (verbose && scanf("%d", &lines) == 1)
+            for (int i = 0; i < lines; i++) s += 1;
+        }
+    """)  # fmt: skip
+    result = project.compare(source, *arguments, stdin=project.write("input", "6 2"))
+    values = {each.name: each.value for each in result.inputs}
+    assert (values["rows"], values["lines"]) == (6, 2 if "-v" in arguments else 0)
+    assert hold_against_run(result, result, values) == 4
+    assert loop_at(result, 15).trip_count == "max(n - i, 0)"

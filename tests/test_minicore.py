@@ -62,9 +62,13 @@ def test_the_executable_counts_as_predict_does_and_harms_nothing(project, sparse
         done = run_alone(project, "./mini", size, 'odd "word"\\')
         assert done.returncode == 0 and name in done.stderr
         shown, predicted = api.load(project.folder / name), project.predict(sparse, size)
-        assert (shown.loops, shown.blocks, shown.arguments) == (
-            predicted.loops,
-            predicted.blocks,
+        counts = [
+            [(row.id, row.entries, row.iterations, row.exact) for row in each.loops]
+            + [(row.function, row.block, row.kind, row.count, row.exact) for row in each.blocks]
+            for each in (shown, predicted)
+        ]
+        assert (counts[0], shown.arguments) == (
+            counts[1],
             [size, 'odd "word"\\'],
         )
         assert loop_at(shown, 11).iterations == 3 * int(size)

@@ -40,8 +40,12 @@ class Output:
     def show(self, result: "Result") -> None:
         self.write(result)
         if not self.is_json:
-            from loopcast.views import blocks, terminal
+            from loopcast.views import blocks, loops, terminal
 
-            terminal.show(result, console())
+            if result.kind == "loops":
+                loops.show_loops(result, console())
+            else:
+                terminal.show(result, console())
+                loops.show_inputs(result, console())
             if self._lists_blocks:
                 blocks.show_blocks(result, console())

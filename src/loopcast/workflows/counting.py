@@ -16,7 +16,7 @@ from loopcast.results.schema import BlockClass
 from loopcast.timing.plan import GUESSES, decisive_cuts, make_plan
 from loopcast.timing.workload import Workload
 from loopcast.transform.counting import Counting
-from loopcast.workflows import variants
+from loopcast.workflows import probes, variants
 from loopcast.workflows.counts import taken_edges
 from loopcast.workflows.program import Program, Variant
 from loopcast.workflows.runner import Runner
@@ -140,7 +140,9 @@ def run_minicore(
 ) -> Counted:
     counting, outline = minicore.data
     inputs = limit_inputs(outline, limits, counting.limits)
-    outcome = runner.run("Counting", minicore.executable, most=most, inputs=inputs, counters=len(counting.counters))
+    outcome = runner.run(
+        "Counting", minicore.executable, most=most, inputs=inputs, outputs=probes.WORDS, counters=len(counting.counters)
+    )
     return Counted(depth, minicore, limits, outcome)
 
 

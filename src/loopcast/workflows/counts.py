@@ -56,7 +56,7 @@ class Counts:
 
     def loop_rows(self, inexact: set[Key], seconds: Mapping[Key, float] | None = None) -> list[LoopRow]:
         rows, ids = [], Counter[str]()
-        for copies in self._source_loops():
+        for copies in self.source_loops():
             first, place = copies[0], copies[0].place
             label = f"{self._name(first)}:{_block_name(first.header)}"
             if place:
@@ -83,7 +83,7 @@ class Counts:
     def _name(self, loop: SourceLoop) -> str:
         return self._names.get(loop.symbol, loop.symbol)
 
-    def _source_loops(self) -> list[list[SourceLoop]]:
+    def source_loops(self) -> list[list[SourceLoop]]:
         """The copies of each loop. Those that share a place, as an array statement's do, are told apart by order."""
         copies: dict[tuple[object, ...], list[SourceLoop]] = defaultdict(list)
         seen: Counter[tuple[object, ...]] = Counter()

@@ -61,7 +61,7 @@ class Table:
         counts = Counts(program.survey.catalogue, program.survey.names, {})
         self.loops: list[_Row] = []
         self.inputs: list[Unknown] = []
-        for row, listed in zip(counts.loop_rows(set()), counts._source_loops(), strict=True):
+        for row, listed in zip(counts.loop_rows(set()), counts.source_loops(), strict=True):
             copies = [loop for each in listed for loop in formulas.copies(each.function, each.header)]
             self.loops.append(_Row(row, copies, formulas.formula(copies), formulas.total(copies)))
         self.include([expr for each in self.loops for expr in (each.total, each.formula.resolved) if expr])

@@ -14,6 +14,7 @@ from loopcast.workflows import assume, timing, variants, watching
 from loopcast.workflows.answer import answer
 from loopcast.workflows.counting import Counted, count
 from loopcast.workflows.counts import Counts
+from loopcast.workflows.formulas import add_formulas
 from loopcast.workflows.profile import new_result, run_profile
 from loopcast.workflows.program import Program
 from loopcast.workflows.runner import Runner, ending, failure, require_success
@@ -161,4 +162,7 @@ def _widened(
 def _result(program: Program, runner: Runner, counted: Counted, time: Timing, real: Counts | None) -> Result:
     result, survey = new_result(program, "prediction", runner.invocation.arguments), program.survey
     result.executed_seconds = runner.executed
-    return answer(result, survey.catalogue, survey.names, counted, runner.flags, time, real)
+    answer(result, survey.catalogue, survey.names, counted, runner.flags, time, real)
+    is_faithful = counted.succeeded and not (real and counted.has_guessed)
+    add_formulas(result, program, counted.outcome.report.output if is_faithful else ())
+    return result

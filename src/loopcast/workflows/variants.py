@@ -10,6 +10,8 @@ from loopcast.ir.model import Module
 from loopcast.transform import counting, sample
 from loopcast.transform import tracer as tracing
 from loopcast.transform.counting import Counting
+from loopcast.workflows import formulas
+from loopcast.workflows.probes import add_probes
 from loopcast.workflows.program import Program, Variant
 
 
@@ -30,6 +32,7 @@ def profile(program: Program) -> Variant[Counting]:
 def minicore(program: Program, depth: Depth) -> Variant[tuple[Counting, Outline]]:
     def make() -> tuple[Module, tuple[Counting, Outline]]:
         module, counters = counting.minicore(program.slice(depth))
+        add_probes(module, formulas.summary(program).probes)
         return module, (counters, outline(program.slice(depth)))
 
     return program.variant(("minicore", depth), make, ["memory.c"], bare=True)
