@@ -109,3 +109,17 @@ def test_counts_that_overflow_only_on_a_guessed_path_are_no_reason_to_refuse(pro
     if (field[9] < 0) for (long i = 0; i < n; i++) for (long j = 0; j < n; j++) field[0] += 1;"""
     source, line = c_program(project, body, FIELD)
     assert {row.iterations for row in project.compare(source, 2**40).loops if row.line == line + 1} == {0}
+
+
+def test_probing_that_pauses_in_mid_pass_leaves_no_slope_behind(project):
+    body = """for (int i = 0; i < n; i++) {
+      if (i == 100) {
+        for (long j = i; j < 300000; j++) if (j * 400009 % 1000003 < 500000) for (int k = 0; k < 2; k++) field[0] += k;
+        since = i;
+      }
+      if (i < 200) for (int j = 0; j < i; j++) field[1] += 1;
+      if (i - since < 6000000)
+        for (int k = 0; k < 2; k++) field[2] += k; //
+    }"""
+    source, line = c_program(project, body, FIELD + "int since;")
+    assert loop_at(project.compare(source, 8_000_000), line).entries == 6_000_100

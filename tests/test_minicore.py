@@ -52,7 +52,9 @@ def report(project, *words, **environment):
 
 def run_alone(project, *command):
     environment = {**os.environ, "TMPDIR": str(project.temporary)}
-    return subprocess.run(command, cwd=project.folder, env=environment, capture_output=True, text=True)
+    return subprocess.run(
+        command, cwd=project.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
 
 
 def test_the_executable_counts_as_predict_does_and_harms_nothing(project, sparse):
@@ -82,6 +84,16 @@ def test_the_executable_says_when_it_fails(project, sparse):
     assert run_alone(project, "./mini").returncode == 1
     done = project.command("show", "mini.counts.json")
     assert done.returncode == 1 and "error exit" in done.stderr
+    report(
+        project,
+        project.write(
+            "asks.c", '#include <stdio.h>\nint n; double x;\nint main(void) { scanf("%d", &n); while (n--) x += 1; }'
+        ),
+        "-o",
+        "asks",
+    )
+    run_alone(project, "./asks")
+    assert "waits for input" in project.command("show", "asks.counts.json").stderr
 
 
 @pytest.mark.parametrize("name", ["heat.counts.json", "heat.json"])
@@ -106,7 +118,7 @@ def test_reduced_ir_is_a_program_without_the_arithmetic(project, suffix):
 
 
 def test_output_replaces_no_file_of_the_users(project, sparse):
-    other = project.write("notes.ll", "mine")
+    other = project.write("build.sh", "loopcast minicore sparse.c # loopcast.minicore.1")
     for path in (sparse, other):
         before, done = path.read_text(), project.command("minicore", sparse, "-o", path)
         assert done.returncode == 2 and path.read_text() == before
@@ -223,6 +235,18 @@ def test_a_bad_line_is_named(project, sparse, text):
     (project.folder / "calls").write_text(text)
     done = project.command("minicore", sparse, "--libcalls", "calls")
     assert done.returncode == 2 and "calls:2: b " in done.stderr
+
+
+def test_cxx_names_match_without_their_scopes_or_template_arguments(project):
+    source = project.write("names.cpp", """
+        namespace sim { struct Grid { template <class T> static void fill(T *x) { for (int i = 0; i < 9; i++) x[i] *= 2; } }; }
+        double x[9];
+        int main() { sim::Grid::fill(x); }
+        """)  # fmt: skip
+    result = report(
+        project, source, "--functions", project.write("functions", "Grid::fill sim::Grid::fill(double*) fill")
+    )
+    assert result["after"]["arithmetic"] and not result["assumptions"]
 
 
 def test_an_array_that_control_needs_and_that_cannot_fit_is_named(project, sparse):

@@ -11,7 +11,7 @@ from loopcast.errors import InputError
 
 def require_replaceable(path: Path, kind: str, is_of_kind: Callable[[BinaryIO], bool]) -> None:
     """Refuses, before any work is done, a place where the output cannot go or would destroy something else."""
-    if path.is_dir() or not os.access(path.resolve().parent, os.W_OK):
+    if path.is_dir() or not path.resolve().parent.is_dir() or not os.access(path.resolve().parent, os.W_OK):
         raise InputError(f"-o {path}: cannot write a file there.")
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:

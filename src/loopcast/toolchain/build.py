@@ -22,7 +22,7 @@ _SUFFIXES: dict[Language, str] = {
     "binary": ".o .a .so",
 }
 _LEVELS = {"": 1, "0": 0, "1": 1, "g": 1, "2": 2, "s": 2, "z": 2, "3": 3, "fast": 3}
-_LINK_FLAG = re.compile(r"-l.|-L.|-Wl,|-pthread$|-ffast-math$|-Ofast$|-funsafe-math-optimizations$")
+_LINK_FLAG = re.compile(r"-l.|-L.|-Wl,|-pthread$|-no-pie$|-ffast-math$|-Ofast$|-funsafe-math-optimizations$")
 _MODULE_FOLDER = re.compile(r"(?:-J|-module-dir)=?(.*)")
 _NOT_FOR_COMPILING = re.compile(r"-l|-L|-Wl,|--?save-temps|-MM?D$|-MP$|-ftime-trace|-fsave-optimization-record")
 FLANG_NAMES = ("flang-22", "flang", "flang-new", "flang-21", "flang-20")
@@ -104,6 +104,7 @@ class Build:
         flags += [
             flag for flag in _expanded((f"-O{self.optimisation}", *self.cflags, *self.fflags)) if _LINK_FLAG.match(flag)
         ]
+        flags += ["-no-pie"] * any(flag.lower() in ("-fno-pie", "-fno-pic") for flag in (*self.cflags, *self.fflags))
         for folder in self.library_folders:
             flags += [f"-L{folder.absolute()}", "-Xlinker", "-rpath", "-Xlinker", str(folder.absolute())]
         return flags + [f"-l{library}" for library in self.libraries]

@@ -80,6 +80,10 @@ class _Frontend:
         if done.returncode:
             message = "\n".join(line for line in done.stderr.splitlines() if not line.startswith("BISECT"))
             hint = f"\n{PARALLEL_REFUSAL}" if _PARALLEL.search(message) else ""
+            if re.search(r"unrecognized command.line option .-(Xclang|emit-llvm|mllvm)", message):
+                hint = (
+                    "\n--cc must name a clang, and --fc a flang. To time another compiler's build, use check --against."
+                )
             raise InputError(f"{source} does not compile:\n{message.strip()}{hint}")
         if not (folder / "unit").exists():
             raise InputError(

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from loopcast.analysis.frequency import Edge
+from loopcast.analysis.signs import is_norm
 from loopcast.analysis.slice import Cut, Slice
 from loopcast.ir.model import Block, Function, Module
 from loopcast.transform.count import counter_address, declare_counters, increment
 from loopcast.transform.edit import at_end, at_start, code
 
+STRICT, NORM = 1, 2  # The form of a test.
 RUNTIME = """
 declare void @loopcast_step(i64) nounwind
 declare void @loopcast_tested(i64, double, double, i32) nounwind
@@ -51,6 +53,6 @@ def watch(function: Function, header: str, site: int, piece: Slice, exits: list[
     cast = {"double": "bitcast", "float": "fpext", "half": "fpext"}.get(test.types[0], "fptrunc")
     low, high = names = f"%loopcast.low{site}", f"%loopcast.high{site}"
     lines = [f"{name} = {cast} {test.types[0]} {value} to double" for name, value in zip(names, operands, strict=True)]
-    is_strict = (test.detail[2] == "t") == leaves_if_true
-    lines.append(f"call void @loopcast_tested(i64 {site}, double {low}, double {high}, i32 {is_strict:d})")
+    form = STRICT * ((test.detail[2] == "t") == leaves_if_true) + NORM * is_norm(piece.graph, test, operands[0])
+    lines.append(f"call void @loopcast_tested(i64 {site}, double {low}, double {high}, i32 {form})")
     at_end(function.blocks[branch.block.name], code(*lines))

@@ -1,5 +1,6 @@
 """`--assume FILE:LINE[:COLUMN]=N`: the user's word for a loop that depends on the computation."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,6 +24,12 @@ class Assumed:
         return (self.fewest + self.most) // 2
 
 
+def is_named(file: str, given: str) -> bool:
+    """By its last parts, or by any path to it."""
+    wanted = PurePath(given).parts
+    return PurePath(file).parts[-len(wanted) :] == wanted or os.path.abspath(file) == os.path.abspath(given)
+
+
 def resolve(texts: Iterable[str], catalogue: Catalogue) -> dict[tuple[str, int, int], Assumed]:
     """Each assumption, by the file, line and column of its loop."""
     places = {loop.place[:3] for loop in catalogue.loops if loop.place}
@@ -31,13 +38,10 @@ def resolve(texts: Iterable[str], catalogue: Catalogue) -> dict[tuple[str, int, 
         form = _FORM.fullmatch(text.strip())
         if not form or int(form[4]) > int(form[5] or form[4]):
             raise InputError(f"--assume {text}: write it as FILE:LINE=N, FILE:LINE:COLUMN=N or FILE:LINE=N1..N2.")
-        wanted = PurePath(form[1]).parts
         matches = sorted(
             (file, line, column)
             for file, line, column in places
-            if PurePath(file).parts[-len(wanted) :] == wanted
-            and line == int(form[2])
-            and int(form[3] or column) == column
+            if is_named(file, form[1]) and line == int(form[2]) and int(form[3] or column) == column
         )
         if not matches:
             raise InputError(f"--assume {text}: no loop begins there. Give the line of its `for`, `while` or `do`.")

@@ -27,7 +27,7 @@ class Names(NamedTuple):
     is_fortran: bool
 
     def matches(self, pattern: str) -> bool:
-        patterns = {pattern, pattern.lower()} if self.is_fortran else {pattern}
+        patterns = {pattern, pattern.lower() if self.is_fortran else re.sub(r"(?<=\w)\(.*", "", pattern)}
         return any(name == each or fnmatchcase(name, each) for name in self.spellings for each in patterns)
 
 
@@ -77,6 +77,11 @@ def without_unit(symbol: str) -> str:
 def names_of(function: Function, debug: DebugInfo, demangled: Mapping[str, str]) -> Names:
     symbol = without_unit(function.symbol)
     spellings = {function.symbol, symbol, demangled.get(symbol, symbol), debug.name(function) or symbol}
+    scoped = demangled.get(symbol, "")
+    while (shorter := re.sub(r"<[^<>]*>", "", scoped)) != scoped:
+        scoped = shorter
+    scopes = scoped.rpartition(" ")[2].split("::")
+    spellings |= {"::".join(scopes[start:]) for start in range(len(scopes))}
     if in_module := re.fullmatch(r"_QM([a-z_0-9]+)\w*P([a-z_0-9]+)", symbol):
         spellings |= {in_module[2], f"{in_module[1]}::{in_module[2]}", f"__{in_module[1]}_MOD_{in_module[2]}"}
     elif is_external := re.fullmatch(r"([a-z]\w*)_", symbol):

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePath
-from typing import Literal
+from pathlib import Path
+from typing import BinaryIO, Literal
 
 from msgspec import Struct
 
@@ -28,7 +28,7 @@ from loopcast.workflows import assume, notes, stand_alone
 from loopcast.workflows.counting import given_limit
 from loopcast.workflows.program import Program
 
-_MARK = "loopcast minicore"  # In every file that this command writes.
+_MARK = "loopcast.minicore.1"  # In every file that this command writes.
 _MOST_CHAINS = 3
 IR_SUFFIXES = (".ll", ".bc")
 
@@ -48,7 +48,14 @@ class Minicore(Struct, kw_only=True):
 def require_output(output: Path, inputs: Sequence[Path]) -> None:
     if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
         raise InputError(f"-o {output} is one of the program's own files. Choose another name.")
-    require_replaceable(output, "a minicore", lambda file: _MARK.encode() in file.read())
+    require_replaceable(output, "a minicore", _is_minicore)
+
+
+def _is_minicore(file: BinaryIO) -> bool:
+    content = file.read()
+    if content.startswith((b"\x7fELF", b"BC\xc0\xde")):
+        return _MARK.encode() in content
+    return content.startswith(b"; ModuleID") and f'\nsource_filename = "{_MARK}"'.encode() in content[:4096]
 
 
 def minicore(
@@ -108,12 +115,12 @@ def _chains(program: Program, piece: Slice, reasons: Reasons, asked: str) -> lis
 
 def _selection(program: Program, asked: str) -> Callable[[Instruction], bool]:
     debug = DebugInfo(program.module)
-    if form := re.fullmatch(r"(.+):(\d+)", asked):
-        file, line = PurePath(form[1]).parts, int(form[2])
+    if form := re.fullmatch(r"(.+?):(\d+)(?::\d+)?", asked):
+        file, line = form[1], int(form[2])
 
         def is_on_line(instruction: Instruction) -> bool:
             place = debug.place(instruction)
-            return place is not None and place.line == line and PurePath(place.file).parts[-len(file) :] == file
+            return place is not None and place.line == line and assume.is_named(place.file, file)
 
         if not any(is_on_line(each) for function in program.module.defined() for each in function.instructions()):
             raise InputError(f"--why {asked}: the program has no code on that line.")

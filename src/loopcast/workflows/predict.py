@@ -15,13 +15,13 @@ from loopcast.workflows.answer import answer
 from loopcast.workflows.counting import Counted, count
 from loopcast.workflows.counts import Counts
 from loopcast.workflows.formulas import add_formulas
+from loopcast.workflows.idleness import idleness, is_starved
 from loopcast.workflows.profile import new_result, run_profile
 from loopcast.workflows.program import Program
 from loopcast.workflows.runner import Runner, ending, failure, require_success
 from loopcast.workflows.timing import Timing
 
 _DIAGNOSIS_SECONDS = 5.0
-_SET_UP_WORK = 1e9
 _BRIEF_SECONDS = 0.5  # Such a run is counted for real, where the minicore leaves much in doubt.
 _SLOWDOWN_WITH_COUNTERS = 2.0
 
@@ -76,39 +76,11 @@ def _peak_bytes(program: Program, counted: Counted) -> int:
     return program.survey.catalogue.static_bytes + counted.outcome.report.peak_bytes
 
 
-def _missed_main_loops(counted: Counted) -> bool:
-    """Whether the run ended without its deepest arithmetic, and did little but what comes before that."""
-    loops, load = counted.outline.loops, counted.load
-    working = [key for key, loop in loops.items() if loop.computes] or list(loops)
-    if not working or load.total > _SET_UP_WORK:
-        return False
-    deepest = max(loops[key].depth for key in working)
-    main = [key for key in working if loops[key].depth == deepest]
-    ran = [key for key in working if load.counts[loops[key].body]]
-    if not ran:
-        return not any(load.entries(key) for key in main) or deepest > 1
-    begins = min(loops[key].span[0] for key in main)
-    had_no_steps = any(load.entries(key) for key in loops if loops[key].span[0] == begins and key not in ran)
-    is_shallower = max(loops[key].depth for key in ran) < deepest
-    return is_shallower and all(
-        loops[key].span[1] < begins or (had_no_steps and loops[key].span[0] != begins) for key in ran
-    )
-
-
 def _require_main_loops(program: Program, runner: Runner, counted: Counted) -> None:
     """Refuses a run that ends well but only because it was given nothing to do."""
-    unreached = _missed_main_loops(counted)
-    starved = Flag.READ_STDIN in runner.flags and any(note.kind == "unchecked" for note in counted.notes)
-    if unreached or starved:
-        outcome = runner.run(
-            "Running the program", variants.plain(program), most=_DIAGNOSIS_SECONDS / (5 if starved else 1)
-        )
-        what = (
-            "The program waits for input that it was not given."
-            if starved
-            else "The program ended without reaching its main loops."
-        )
-        raise failure(what, outcome)
+    if what := idleness(counted):
+        most = _DIAGNOSIS_SECONDS / (5 if is_starved(counted) else 1)
+        raise failure(what, runner.run("Running the program", variants.plain(program), most=most))
 
 
 def _despite_minicore(program: Program, runner: Runner, counted: Counted, timed: bool) -> Result:

@@ -30,6 +30,7 @@ from loopcast.transform.needs import Array
 from loopcast.workflows.answer import answer
 from loopcast.workflows.assume import option_for
 from loopcast.workflows.counting import Counted, Limits, limit_inputs, refuse_unfinished, where
+from loopcast.workflows.idleness import idleness
 from loopcast.workflows.profile import new_result
 from loopcast.workflows.program import Program, Variant
 from loopcast.workflows.runner import ending
@@ -112,6 +113,8 @@ def _result(path: Path, run: _Run, legend: _Legend) -> Result:
     if not counted.succeeded:
         how = "took an error exit" if Flag.FAILED in run.report.flags else ending(outcome)
         raise ProgramFailure(f"The minicore {how}. Give the same arguments to `loopcast predict`, which shows why.")
+    if what := idleness(counted):
+        raise ProgramFailure(f"{what} Check the minicore's arguments and input.")
     legend.result.executed_seconds = seconds
     result = answer(legend.result, legend.catalogue, legend.names, counted, run.report.flags)
     for note in make_plan(counted.load, counted.notes, counted.settled, lambda loop: None).open[:1]:

@@ -18,6 +18,7 @@
 extern const char loopcast_legend[];
 extern const struct { uint64_t counters, scratch_limit, limits[]; } loopcast_settings;
 
+enum { FEW_DESCRIPTORS = 256 };
 static uint64_t scratch_bytes;
 
 static void give_up(const char *what) {
@@ -55,7 +56,7 @@ static const char *watch(pid_t child, const sigset_t *signals, const struct chan
     uint64_t resident = kilobytes_at(path, "RssAnon:") * 1024;
     scratch_bytes = 0;
     nftw(channel->scratch, add_size, 16, FTW_PHYS);
-    if (signal > 0) stopped = NULL;
+    if (signal > 0) stopped = NULL, raise(signal); /* It stays blocked until all is cleaned up. */
     else if (resident > room || (resident > FILLING && channel->needed_bytes > room)) stopped = "\"memory\"";
     else if (scratch_bytes > channel->scratch_limit) stopped = "\"scratch\"";
     else continue;
@@ -102,9 +103,15 @@ int loopcast_stand_alone(char **argv, char **environment) {
   if (channel == MAP_FAILED || ftruncate(fd, size)) give_up("cannot share memory");
   sigset_t signals, before;
   sigemptyset(&signals);
-  for (int *each = (int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}; *each; each++) sigaddset(&signals, *each);
-  sigprocmask(SIG_BLOCK, &signals, &before);
   signal(SIGCHLD, SIG_DFL);
+  for (int *each = (int[]){SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, 0}; *each; each++) {
+    struct sigaction inherited; /* What nohup has ignored stays ignored. */
+    if (!sigaction(*each, NULL, &inherited) && inherited.sa_handler != SIG_IGN) sigaddset(&signals, *each);
+  }
+  sigprocmask(SIG_BLOCK, &signals, &before);
+  if (access(".", W_OK)) give_up("cannot save counts in the current folder");
+  struct stat input, null_device;
+  channel->watch_stdin = !fstat(0, &input) && !stat("/dev/null", &null_device) && input.st_rdev == null_device.st_rdev;
   char name[sizeof channel->scratch];
   snprintf(name, sizeof name, "%s/loopcast-XXXXXX", folder && *folder ? folder : "/tmp");
   if (!mkdtemp(name) || !realpath(name, channel->scratch)) give_up("cannot make a scratch folder in TMPDIR");
@@ -112,15 +119,18 @@ int loopcast_stand_alone(char **argv, char **environment) {
   pid_t child = fork();
   if (!child) { /* What it prints is made of wrong numbers, and it gets none of the user's open files to write to. */
     int null = open("/dev/null", O_WRONLY);
-    dup2(null, 1), dup2(null, 2), dup2(fd, 3), closefrom(4);
+    dup2(null, 1), dup2(null, 2);
+    for (int each = 3; each < FEW_DESCRIPTORS; each++)
+      if (each != fd && fcntl(each, F_GETFL) & O_ACCMODE) close(each);
+    closefrom(FEW_DESCRIPTORS);
     sigprocmask(SIG_SETMASK, &before, NULL);
-    return 3;
+    return fd;
   }
   const char *stopped = child < 0 ? NULL : watch(child, &signals, channel, &status);
   if (!channel->ended_ns) channel->ended_ns = loopcast_now();
   nftw(channel->scratch, remove_entry, 16, FTW_PHYS | FTW_DEPTH);
   if (child < 0) give_up("cannot start");
-  if (!stopped) _exit(1);
+  if (!stopped) sigprocmask(SIG_UNBLOCK, &signals, NULL), _exit(1);
   if (channel->flags & NOT_CONFINED) errno = EPERM, give_up("cannot protect your files without seccomp filters");
   FILE *file = create_counts(*argv, name, sizeof name);
   save(file, argv, WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), stopped, channel);

@@ -3,7 +3,7 @@
 
 enum { MOST_TESTS = 680 };
 struct watch {
-  uint64_t begun, first_ns, last_ns, is_strict, count, next_step;
+  uint64_t begun, first_ns, last_ns, form, count, next_step;
   struct { uint64_t step; double low, high; } tests[MOST_TESTS];
   uint64_t unused[2]; /* timing/trend.py has the size. */
 };
@@ -15,10 +15,10 @@ void loopcast_step(uint64_t site) {
 }
 
 /* The loop is left when `low` is below `high`. The steps that are noted lie ever further apart. */
-void loopcast_tested(uint64_t site, double low, double high, int is_strict) {
+void loopcast_tested(uint64_t site, double low, double high, int form) {
   struct watch *watch = (struct watch *)loopcast_output + site;
   if (watch->begun < watch->next_step || watch->count == MOST_TESTS) return;
   watch->tests[watch->count] = (__typeof__(*watch->tests)){watch->begun, low, high};
-  watch->is_strict = is_strict, watch->next_step = watch->begun + watch->begun / 20 + 1;
+  watch->form = form, watch->next_step = watch->begun + watch->begun / 20 + 1;
   __atomic_store_n(&watch->count, watch->count + 1, __ATOMIC_RELEASE);
 }

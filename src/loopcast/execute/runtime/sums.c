@@ -95,9 +95,12 @@ static linear number(uint64_t bits, const int64_t *slopes, int width, int is_sig
   return x;
 }
 
+static int is_probing(void) { return probing && covered >= pause_until; }
+
 static int is_still(int operands) {
+  if (!is_probing()) return 1;
   int64_t any = 0;
-  for (int l = 0; probing && l < lanes; l++) any |= loopcast_slopes[0][l] | loopcast_slopes[operands - 1][l];
+  for (int l = 0; l < lanes; l++) any |= loopcast_slopes[0][l] | loopcast_slopes[operands - 1][l];
   return !any;
 }
 
@@ -230,11 +233,6 @@ static void begin_probe(struct level *level) {
   take_sample(level);
 }
 
-static void end_probes(int from) {
-  for (int l = lanes - 1; l >= from; l--)
-    if (levels[l].state == PROBING) end_probe(&levels[l], 0);
-}
-
 static void set_depth(int running, int outer) {
   depth = running, lanes = running < LEVELS ? running : LEVELS;
   for (int l = 0; l < LEVELS; l++) loopcast_slopes[0][l] = 0, loopcast_slopes[1][l] = l < outer ? -1 : 0;
@@ -255,7 +253,7 @@ int loopcast_sum_enter(uint64_t *const *counters, uint64_t count, uint64_t *samp
 uint64_t loopcast_sum_next(int own) {
   set_depth(own + 1, own);
   covered++;
-  if (probing && ++probed > FREE + covered / SLOWER) end_probes(0), pause_until = 2 * SLOWER * probed;
+  if (is_probing() && ++probed > FREE + covered / SLOWER) spoil(), pause_until = 2 * SLOWER * probed;
   if (++passes < WARM_UP || own >= LEVELS) return 0;
   struct level *level = &levels[own];
   uint64_t skipped = 0;
@@ -280,6 +278,7 @@ uint64_t loopcast_sum_next(int own) {
 
 /* Leaves this loop and those in it, and a mask of the levels that are still running. */
 void loopcast_sum_leave(int own) {
-  end_probes(own);
+  for (int l = lanes - 1; l >= own; l--)
+    if (levels[l].state == PROBING) end_probe(&levels[l], 0);
   set_depth(own, own);
 }

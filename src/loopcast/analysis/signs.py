@@ -1,0 +1,57 @@
+"""Whether a real number looks like a norm, which no amount of computing makes negative."""
+
+from loopcast.analysis.dependence import Dependence, Node
+from loopcast.ir.model import Function, Instruction, Parameter
+from loopcast.ir.types import is_real
+
+_NEVER_NEGATIVE = (
+    "@llvm.fabs",
+    "@llvm.sqrt",
+    "@fabs",
+    "@sqrt",
+    "@hypot",
+    "@cabs",
+    "@_FortranANorm2",
+    "@dnrm2",
+    "@snrm2",
+)
+_EXTREMES = ("@llvm.maxnum", "@llvm.maximum", "@llvm.minnum", "@fmax", "@fmin")
+_KEEP_SIGN = frozenset({"fadd", "fmul", "fdiv", "phi", "fpext", "fptrunc", "select", "store", "ret"})
+
+
+def is_norm(graph: Dependence, user: Instruction, value: str) -> bool:
+    """Integers that it is scaled by are taken to be sizes. That makes this evidence, and no proof."""
+    pending = graph.values(user, [value])
+    seen = set(pending)
+    for node in pending:
+        sources = _sources(graph, node)
+        if sources is None:
+            return False
+        pending += [each for each in sources if each not in seen]
+        seen.update(sources)
+    return bool(pending)
+
+
+def _sources(graph: Dependence, node: Node) -> list[Node] | None:
+    """What must not be negative for the node not to be; None if that is not enough."""
+    needs = graph.needs.get(node, [])
+    if isinstance(node, Function):
+        return [each for each in needs if isinstance(each, Instruction)]
+    if isinstance(node, Parameter) or (isinstance(node, tuple) and node[0] == "stored"):
+        return needs
+    if not isinstance(node, Instruction):
+        return None
+    if node.op == "load":
+        return [each for each in needs if isinstance(each, tuple)] or None
+    if callees := graph.points_to.callees.get(node):
+        return [*callees]
+    if node.op in ("sitofp", "uitofp") or node.args[0].startswith(_NEVER_NEGATIVE):
+        return []
+    operands = [value for value, type_ in zip(node.args, node.types, strict=True) if is_real(type_)]
+    multiplies = node.op == "fmul" or node.args[0].startswith("@llvm.fmuladd")
+    if multiplies and operands[0] == operands[1]:
+        operands = operands[2:]
+    elif not operands or not (multiplies or node.op in _KEEP_SIGN or node.args[0].startswith(_EXTREMES)):
+        return None
+    is_negative = any(value.startswith("-") or (value.startswith("0x") and value[2] >= "8") for value in operands)
+    return None if is_negative else graph.values(node, operands)
