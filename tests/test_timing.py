@@ -283,13 +283,13 @@ int main(int argc, char **argv) {
 
 @pytest.mark.parametrize(("factor", "tolerance"), [(1, 0), (1 - 1e-12, 1)])
 def test_the_cap_comes_first_by_a_zero_tolerance_or_a_slow_trend(project, factor, tolerance):
-    result = project.predict(project.write("decay.c", DECAY), factor, tolerance, 10**9, time="sampled", budget=600)
+    result = project.predict(project.write("decay.c", DECAY), factor, tolerance, 10**9, time="sampled", budget=60)
     assert result.time_method == "sampled" and "cap-comes-first" in assumed(result)
     assert (loop_at(result, 6).iterations, loop_at(result, 6).exact) == (10**9, False)
 
 
 def test_a_loop_that_is_not_on_course_is_given_up_with_its_trend(project):
-    result = project.predict(project.write("decay.c", DECAY), 1 - 1e-8, 1, 10**10, time="sampled", budget=600)
+    result = project.predict(project.write("decay.c", DECAY), 1 - 1e-8, 1, 10**10, time="sampled", budget=60)
     assert (result.status, result.seconds) == ("partial", None) and result.seconds_range[1]
     assert "not on course" in result.reason and "some" in result.reason
 
@@ -362,7 +362,7 @@ def test_a_value_that_is_no_norm_may_cross_zero(project):
           }
         }
     """)  # fmt: skip
-    result = project.predict(source, time="sampled", budget=600)
+    result = project.predict(source, time="sampled", budget=60)
     assert result.time_method == "measured" and 15000 <= loop_at(result, 3).iterations <= 15001
 
 

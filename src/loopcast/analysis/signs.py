@@ -1,7 +1,8 @@
 """Whether a real number looks like a norm, which no amount of computing makes negative."""
 
 from loopcast.analysis.dependence import Dependence, Node
-from loopcast.ir.model import Function, Instruction, Parameter
+from loopcast.analysis.flow import Flow
+from loopcast.ir.model import CALLS, Function, Instruction, Parameter
 from loopcast.ir.types import is_real
 
 _NEVER_NEGATIVE = (
@@ -49,9 +50,18 @@ def _sources(graph: Dependence, node: Node) -> list[Node] | None:
         return []
     operands = [value for value, type_ in zip(node.args, node.types, strict=True) if is_real(type_)]
     multiplies = node.op == "fmul" or node.args[0].startswith("@llvm.fmuladd")
-    if multiplies and operands[0] == operands[1]:
+    if multiplies and _are_same(graph.flows[node.function], *operands[:2]):
         operands = operands[2:]
     elif not operands or not (multiplies or node.op in _KEEP_SIGN or node.args[0].startswith(_EXTREMES)):
         return None
     is_negative = any(value.startswith("-") or (value.startswith("0x") and value[2] >= "8") for value in operands)
     return None if is_negative else graph.values(node, operands)
+
+
+def _are_same(flow: Flow, first: str, second: str) -> bool:
+    """Unoptimised code computes `x[i] * x[i]`'s factor twice."""
+    left, right = flow.instruction(first), flow.instruction(second)
+    if not left or not right or left is right:
+        return first == second
+    is_alike = left.op not in ("phi", "alloca", *CALLS) and (left.block, left.parts) == (right.block, right.parts)
+    return is_alike and all(_are_same(flow, *pair) for pair in zip(left.args, right.args, strict=True))
