@@ -86,7 +86,7 @@ def names_of(function: Function, debug: DebugInfo, demangled: Mapping[str, str])
         spellings |= {in_module[2], f"{in_module[1]}::{in_module[2]}", f"__{in_module[1]}_MOD_{in_module[2]}"}
     elif is_external := re.fullmatch(r"([a-z]\w*)_", symbol):
         spellings.add(is_external[1])
-    is_fortran = debug.is_fortran(function) or symbol.startswith("_Q") or symbol.endswith("_")
+    is_fortran = debug.is_fortran(function) or symbol.startswith("_Q") or (symbol.endswith("_") and symbol[0] != "_")
     return Names(frozenset(spellings | {name.lower() for name in spellings if is_fortran}), is_fortran)
 
 
