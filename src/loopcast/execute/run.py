@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -81,7 +80,7 @@ def run(
         stack.callback(os.close, channel)
         write_request(channel, inputs, scratch, invocation.scratch_limit, invocation.stdin is None)
         stdin = stack.enter_context(open(invocation.stdin or os.devnull, "rb"))
-        started = time.monotonic_ns()
+        memory_limit, started = limits.available_memory(), time.monotonic_ns()
         try:
             process = subprocess.Popen(
                 # Every variant gets the same name, in case the program looks at it.
@@ -91,19 +90,20 @@ def run(
             )  # fmt: skip
         except OSError as error:
             raise InputError(f"cannot run {executable}: {error.strerror}") from error
+
+        def look() -> Limit | None:
+            if is_hopeless and outputs and is_hopeless(read_report(channel, outputs, 0).output):
+                return "hopeless"
+            return (
+                _exceeded(process.pid, channel, memory_limit, scratch, invocation.scratch_limit) if confined else None
+            )
+
         with process:
             try:
-                exceeded = partial(
-                    _exceeded, process.pid, channel, limits.available_memory(), scratch, invocation.scratch_limit
-                )
-
-                def look() -> Limit | None:
-                    if is_hopeless and outputs and is_hopeless(read_report(channel, outputs, 0).output):
-                        return "hopeless"
-                    return exceeded() if confined else None
-
                 stopped_by, printed = _watch(process, started / 1e9 + seconds, look)
                 ended = time.monotonic_ns()
+                if stopped_by == "time" and needed_bytes(channel) > memory_limit:
+                    stopped_by = "memory"
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)

@@ -26,7 +26,7 @@ from loopcast.workflows.probes import with_value
 from loopcast.workflows.program import Program
 
 _CALLS_PER_STEP = 20
-_MOST_OPTIMISED_LOOPS = 50  # Their formulas are slow to find, and a prediction must be quick.
+_MOST_LOOPS, _MOST_OPTIMISED_LOOPS = 1000, 50  # Formulas are slow to find, and a prediction must be quick.
 _COUNTED = ("entries", "iterations", "exact", "seconds")
 
 
@@ -111,7 +111,7 @@ class Summary(NamedTuple):
 
 def summary(program: Program) -> Summary:
     def compute() -> Summary:
-        if program.was_optimised and len(program.survey.catalogue.loops) > _MOST_OPTIMISED_LOOPS:
+        if len(program.survey.catalogue.loops) > (_MOST_OPTIMISED_LOOPS if program.was_optimised else _MOST_LOOPS):
             return Summary([], [], [])
         with formulas_of(program, program.slice(Depth.ARITHMETIC).graph) as formulas:
             table = Table(program, formulas)
