@@ -12,7 +12,8 @@ from loopcast.timing.marks import Mark
 
 _DRIFT = 0.07  # How much a machine's speed differs between one second and the run's many.
 _UNSEEN = 1.0  # The doubt in the time of a part that no burst met, which goes by its looks alone.
-_FITTING_ROUNDS = 40
+_DATA_DRIFT = 0.1  # How much work that the data decides may change after the few steps that really ran.
+_SPARE_BURSTS, _FITTING_ROUNDS = 5, 40
 
 
 class Kind(enum.IntEnum):
@@ -88,6 +89,9 @@ def _rates(bursts: list[Stretch]) -> list[float]:
 
 def _skipped_seconds(runs: list[Stretch], is_data_dependent: bool) -> tuple[float, float]:
     """The time that the skipped stretches would have taken, and how far off that may be."""
+    timed = [index for index, each in enumerate(runs) if each.kind == Kind.TIMED]
+    if len(timed) > _SPARE_BURSTS:  # The heap and the caches may still be settling in the first.
+        runs = [each._replace(kind=Kind.WARMING) if index == timed[0] else each for index, each in enumerate(runs)]
     bursts = [each for each in runs if each.kind == Kind.TIMED]
     if not bursts:
         return 0.0, 0.0
@@ -106,6 +110,7 @@ def _skipped_seconds(runs: list[Stretch], is_data_dependent: bool) -> tuple[floa
     # Differences between neighbours tell noise apart from a trend, which the estimate follows.
     noise = sum((later - earlier) ** 2 for earlier, later in pairwise(paces)) / max(2 * (len(paces) - 1), 1)
     half = len(paces) // 2
-    drift = abs(sum(paces[-half:]) - sum(paces[:half])) / half * sum(weights) if is_data_dependent and half else 0.0
+    change = abs(sum(paces[-half:]) - sum(paces[:half])) / half if half else 0.0
+    drift = math.hypot(change, _DATA_DRIFT) * sum(weights) * is_data_dependent
     error = math.sqrt(noise * sum(weight**2 for weight in weights))
     return sum(map(mul, weights, paces)), math.hypot(2 * error, drift, _UNSEEN * guessed)
