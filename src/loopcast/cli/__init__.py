@@ -3,6 +3,8 @@
 Each command imports the rest of loopcast only when it runs, so that --help is quick.
 """
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -22,6 +24,9 @@ def loopcast() -> None:
 
 
 def main() -> None:
+    # The process is brief, and freeing its millions of objects one by one would only delay its end.
+    gc.disable()
+    atexit.register(gc.freeze)
     for stop in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)  # So that the same clean-up runs as on Ctrl-C.
     try:

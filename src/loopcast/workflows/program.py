@@ -1,8 +1,10 @@
 """The user's program: compiled once, analysed when first needed, and built into variants through the cache."""
 
+import os
 import pickle
 import platform
 import re
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -41,8 +43,9 @@ _LANGUAGES: tuple[Language, ...] = ("c", "c++", "fortran", "ir")
 @cache
 def _own_version() -> str:
     """Whatever loopcast derived is stale once its own code changes."""
-    files = sorted(path for path in RUNTIME.parents[1].rglob("*") if path.suffix in (".py", ".c", ".h", ".toml"))
-    return digest([stamp(path) for path in files])
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(RUNTIME.parents[1]) for name in names)
+    statuses = {path: os.stat(path) for path in paths if path.endswith((".py", ".c", ".h", ".toml"))}
+    return digest(sorted((path, status.st_size, status.st_mtime_ns) for path, status in statuses.items()))
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ class Program:
         )
         self._key = digest(self._joined.folder.name, linking, choices, _own_version())
         self._slices: dict[Depth, Slice] = {}
+        # Variants may be built side by side, but share the analyses.
+        self._making: threading.Lock = promoted._making if promoted else threading.Lock()
         self.survey = self.cached("survey", self._survey)
 
     def cached(self, name: object, compute: Callable[[], T]) -> T:
@@ -173,7 +178,8 @@ class Program:
         def build(folder: Path) -> None:
             with ThreadPoolExecutor(1) as aside:
                 aside.submit(self._runtime, parts)
-                module, data = make()
+                with self._making:
+                    module, data = make()
                 self.workshop.progress(f"Building the {name[0]}")
                 texts = split(module, self.context.exported, whole=bare)
                 objects = self._objects(texts, bare, name[0])

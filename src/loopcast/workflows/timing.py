@@ -1,6 +1,7 @@
 """From a counted run to its time, by sampling."""
 
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -73,8 +74,9 @@ def _sample(
     program: Program, runner: Runner, counted: Counted, samplers: variants.Samplers, plan: Plan
 ) -> tuple[Timing | None, Outcome]:
     load, parts = counted.load, find_parts(counted.load, plan.sampled)
-    sampler = samplers.build(plan.sampled, [])
-    tracer = variants.tracer(program, counted.depth, plan.sampled, parts.of_block)
+    with ThreadPoolExecutor(1) as aside:
+        tracing = aside.submit(variants.tracer, program, counted.depth, plan.sampled, parts.of_block)
+        sampler, tracer = samplers.build(plan.sampled, []), tracing.result()
     trace = Trace(counted.limit_inputs(counted.minicore.data[0].limits), parts.work)
     outcome = runner.run("Placing samples", tracer, inputs=trace.inputs, outputs=trace.outputs)
     if outcome.stopped_by:
