@@ -376,3 +376,17 @@ def test_a_value_that_is_no_norm_may_cross_zero(project):
 def test_a_trend_does_not_overshoot(value, goal, end):
     tests = [trend.Test(step, value(step), goal) for step in range(10, 400, 5)]
     assert 0.55 * end < trend.Steps(400, 0, 1, True, False, tests).expected() < 1.01 * end
+
+
+def test_printing_progress_does_not_make_a_step_unskippable(project):
+    source = project.write("progress.cpp", """
+        #include <iostream>
+        static double u[100000];
+        int main() {
+          for (int step = 0; step < 10000000; step++) {
+            for (int i = 1; i < 100000; i++) u[i] = u[i - 1] / 2 + step;
+            if (step % 1000 == 0) { std::cout << u[9] << "\\n"; std::cout.unsetf(std::ios_base::floatfield); }
+          }
+        }
+    """)  # fmt: skip
+    assert project.predict(source, time="sampled", budget=10).time_method == "sampled"

@@ -48,7 +48,10 @@ class Skeletons:
             # Outside loops a stale address costs no time. If it causes a crash, the strict form is tried.
             if strict or self._graph.calls.depth[instruction.block]:
                 needed += self._graph.addresses(instruction)
-        self._state = self._graph.backward(needed, self._assumed)
+        # Addresses in a stream follow from its state, but not from the numbers that were printed to it.
+        effects = self._graph.effects
+        printing = {each for each in effects.accesses if not strict and effects.roles(each) == {"output"}}
+        self._state = self._graph.backward((each for each in needed if each not in printing), self._assumed | printing)
 
     def of(self, loop: Loop, is_settled: bool) -> Skeleton | None:
         """None where the loop's iterations cannot be skipped one by one. A settled loop is told how many it has."""

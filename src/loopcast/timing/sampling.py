@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from loopcast.timing.marks import Mark
 
-_DRIFT = 0.07  # How much a machine's speed differs between one second and the run's many.
+_DRIFT = 0.09  # How much a machine's speed differs between one second and the run's many.
 _UNSEEN = 1.0  # The doubt in the time of a part that no burst met, which goes by its looks alone.
 _DATA_DRIFT = 0.1  # How much work that the data decides may change after the few steps that really ran.
 _SPARE_BURSTS, _FITTING_ROUNDS = 5, 40
@@ -59,6 +59,8 @@ def estimate(
     added, squared_doubt, per_loop = 0.0, 0.0, []
     for number, listed in enumerate(stretches):
         skipped, doubt = _skipped_seconds(_runs(listed), number in data_dependent)
+        # Filling the pages that skipped passes would have touched is the least that those could have taken.
+        skipped = skipped and max(skipped, sum(each.seconds for each in listed if each.kind == Kind.OVERHEAD))
         per_loop.append(skipped + sum(each.seconds for each in listed if each.kind not in unreal))
         added, squared_doubt = added + skipped, squared_doubt + doubt**2
     spread = math.hypot(math.sqrt(squared_doubt), _DRIFT * (real + added))
