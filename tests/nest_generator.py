@@ -1,6 +1,6 @@
 """Seeded C programs of nests whose bounds, strides and tests follow the outer counters, in loops and callees."""
 
-import random
+import generator as shapes
 
 PRELUDE = """\
 #include <stdlib.h>
@@ -11,14 +11,7 @@ static int most(int a, int b) { return a > b ? a : b; }
 """
 
 
-class Generator:
-    def __init__(self, seed):
-        self.random, self.lines, self.names, self.callees = random.Random(seed), [], 0, []
-
-    def pick(self, *choices):
-        choice = self.random.choice(choices)
-        return choice() if callable(choice) else choice
-
+class Generator(shapes.Generator):
     def number(self, scope, depth=0):
         """Never far beyond a few times n."""
         name, small = self.pick(scope[-1], *scope), self.random.randint(0, 7)
@@ -55,8 +48,8 @@ class Generator:
             roll = self.random.random()
             if roll < 0.55 and depth:
                 self.loop(scope, depth)
-            elif roll < 0.7 and depth and self.callees:
-                name, a, b = self.random.choice(self.callees), self.number(scope), self.number(scope)
+            elif roll < 0.7 and depth and self.functions:
+                name, a, b = self.random.choice(self.functions), self.number(scope), self.number(scope)
                 self.lines.append(self.pick(
                     f"{{ int t = {a}; if ({name}(&t, {b}, n) > 5) field[2] += 1; }}", f"shared = {a}; {name}(&shared, {b}, n);",
                     f"if ({self.test(scope)}) shared = {a};\n{name}(&shared, {b}, n);",
@@ -75,7 +68,7 @@ class Generator:
             self.lines.append(f"int callee{index}(const int *by_address, int k, int n) {{ int m = *by_address;")
             self.loop(["k", "m"], 1)
             self.lines.append(f"return {self.number(['k', 'm'])}; }}")
-        self.callees = ["callee0", "callee1"]
+        self.functions = ["callee0", "callee1"]
         for index in range(4):
             self.lines.append(f"int nest{index}(int n) {{")
             self.loop(["n"], 3)

@@ -53,8 +53,13 @@ def loop_place(debug: DebugInfo, loop: Loop) -> Place | None:
     return min(filter(None, (test or first, *back)), key=lambda place: place.line, default=None)
 
 
+def without_unit(symbol: str) -> str:
+    """Joining the files tells static functions of one name apart by this suffix."""
+    return re.sub(r"\.unit\d+$", "", symbol)
+
+
 def source_symbol(debug: DebugInfo, function: Function, place: Place | None) -> str:
-    symbol = re.sub(r"\.unit\d+$", "", place.scope if place else function.symbol)
+    symbol = without_unit(place.scope if place else function.symbol)
     if (place.scope_name if place else symbol) == "_QQmain":
         return "main"
     if place and not symbol.startswith("_Z"):

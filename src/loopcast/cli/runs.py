@@ -21,6 +21,7 @@ from loopcast.cli.options import (
 from loopcast.cli.output import Output
 from loopcast.errors import InputError, LoopcastError
 
+_common_options = together(build_options, run_options, result_options, blocks_option)
 _prediction_options = together(
     click.option(
         "--time",
@@ -44,10 +45,7 @@ _prediction_options = together(
 
 
 @click.command(cls=ProgramCommand)
-@build_options
-@run_options
-@result_options
-@blocks_option
+@_common_options
 @_prediction_options
 def predict(**options: Any) -> None:
     """Predict a run's time and memory, and where the time goes. Your files are not changed."""
@@ -55,20 +53,14 @@ def predict(**options: Any) -> None:
 
 
 @click.command(cls=ProgramCommand)
-@build_options
-@run_options
-@result_options
-@blocks_option
+@_common_options
 def profile(**options: Any) -> None:
     """Run the program for real, and count its loops, blocks and edges."""
     _answer("profile", options)
 
 
 @click.command(cls=ProgramCommand)
-@build_options
-@run_options
-@result_options
-@blocks_option
+@_common_options
 @_prediction_options
 @click.option("--against", type=PATH, metavar="EXECUTABLE", help="Also time this build of your own.")
 def check(**options: Any) -> None:

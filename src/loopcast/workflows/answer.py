@@ -58,5 +58,5 @@ def answer(
     result.seconds, result.seconds_range, result.time_method = time.seconds, time.range, time.method
     result.status, result.reason = "partial" if time.reason else "complete", time.reason
     result.minicore_seconds = counted.outcome.main_seconds
-    result.peak_bytes = catalogue.static_bytes + counted.outcome.report.peak_bytes
+    result.peak_bytes = counted.peak_bytes(catalogue)
     return result

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from loopcast.analysis.catalogue import without_unit
 from loopcast.errors import InputError
 from loopcast.ir.debug import DebugInfo
 from loopcast.ir.model import Function
@@ -67,11 +68,6 @@ class Choices:
 
 
 DEFAULTS = Choices(1, [], {})
-
-
-def without_unit(symbol: str) -> str:
-    """Joining the files tells static functions of one name apart by this suffix."""
-    return re.sub(r"\.unit\d+$", "", symbol)
 
 
 def names_of(function: Function, debug: DebugInfo, demangled: Mapping[str, str]) -> Names:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from loopcast.analysis.catalogue import Catalogue
 from loopcast.analysis.frequency import GUESSED_TRIPS
 from loopcast.analysis.outline import Key, Note, Outline
 from loopcast.analysis.slice import Depth
@@ -19,7 +20,7 @@ from loopcast.transform.counting import Counting
 from loopcast.workflows import probes, variants
 from loopcast.workflows.counts import taken_edges
 from loopcast.workflows.program import Program, Variant
-from loopcast.workflows.runner import Runner
+from loopcast.workflows.runner import Runner, ending
 
 NO_LIMIT = _FULL = (1 << 64) - 1
 _GLANCE_SECONDS = 0.3
@@ -95,6 +96,17 @@ class Counted:
     @property
     def has_free_status(self) -> bool:
         return any(note.kind == "status" for note in self.notes)
+
+    @property
+    def how_it_failed(self) -> str:
+        return "took an error exit" if Flag.FAILED in self.outcome.report.flags else ending(self.outcome)
+
+    @property
+    def open_guesses(self) -> list[Note]:
+        return [note for note in self.notes if note.kind in GUESSES and note.loop not in self.settled]
+
+    def peak_bytes(self, catalogue: Catalogue) -> int:
+        return catalogue.static_bytes + self.outcome.report.peak_bytes
 
     def origin(self, function: str) -> str:
         return self.outline.blocks[function, self.outline.entries[function].target].origin
@@ -212,7 +224,7 @@ def refuse_unfinished(counted: Counted, budget: float | None) -> None:
         raise ProgramFailure(
             f"The program never ends: nothing can stop the loop at {where(loop.place)}. Check its arguments."
         )
-    guesses = sum(note.bit for note in counted.notes if note.kind in GUESSES and note.loop not in counted.settled)
+    guesses = sum(note.bit for note in counted.open_guesses)
     if any(not outline.blocks[key].doubts & guesses for key in counted.saturated):
         raise LoopcastError("Some part of this run would execute more than 2**64 times, which is too many to count.")
     if outcome.stopped_by == "memory":

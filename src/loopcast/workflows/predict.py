@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from loopcast.analysis.outline import Key
 from loopcast.errors import LoopcastError
-from loopcast.execute.channel import Flag
 from loopcast.execute.limits import available_memory
 from loopcast.execute.run import Invocation
 from loopcast.results.schema import Result
@@ -18,7 +17,7 @@ from loopcast.workflows.formulas import add_formulas
 from loopcast.workflows.idleness import idleness, is_starved
 from loopcast.workflows.profile import new_result, run_profile
 from loopcast.workflows.program import Program
-from loopcast.workflows.runner import Runner, ending, failure, require_success
+from loopcast.workflows.runner import Runner, failure, require_success
 from loopcast.workflows.timing import Timing
 
 _DIAGNOSIS_SECONDS = 5.0
@@ -55,13 +54,13 @@ def predict(program: Program, invocation: Invocation, *, timed: bool, budget: fl
 
 def _time(program: Program, runner: Runner, counted: Counted, timed: bool) -> tuple[Counted, Plan, Timing]:
     """By sampling where that is honest, and by running for real where it is not."""
-    samplers = timing.samplers_for(program, counted)
     if not timed and not counted.has_guessed:
         return counted, Plan([], []), Timing()
+    samplers = timing.samplers_for(program, counted)
     plan = timing.plan_for(samplers, counted)
     if not timed:
         return counted, plan, Timing()
-    if _peak_bytes(program, counted) > available_memory():
+    if counted.peak_bytes(program.survey.catalogue) > available_memory():
         return (
             counted,
             plan,
@@ -70,10 +69,6 @@ def _time(program: Program, runner: Runner, counted: Counted, timed: bool) -> tu
     sampled = timing.sample(program, runner, counted, samplers, plan) if plan.sampled else None
     found = sampled or watching.run_whole(program, runner, counted, plan.open)
     return _time(program, runner, found, timed) if isinstance(found, Counted) else (counted, plan, found)
-
-
-def _peak_bytes(program: Program, counted: Counted) -> int:
-    return program.survey.catalogue.static_bytes + counted.outcome.report.peak_bytes
 
 
 def _require_main_loops(program: Program, runner: Runner, counted: Counted) -> None:
@@ -90,9 +85,8 @@ def _despite_minicore(program: Program, runner: Runner, counted: Counted, timed:
     outcome = runner.run("Running the program", variants.plain(program), most=most)
     require_success(outcome)
     if outcome.stopped_by and is_sure:
-        how = "took an error exit" if Flag.FAILED in counted.outcome.report.flags else ending(counted.outcome)
         ran = f"The whole program was still running after {outcome.seconds:.0f} s."
-        raise failure(f"With its arithmetic left out, the program {how}. {ran}", outcome)
+        raise failure(f"With its arithmetic left out, the program {counted.how_it_failed}. {ran}", outcome)
     real, profiled = run_profile(program, runner) if not outcome.stopped_by else (None, outcome)
     if profiled.stopped_by:
         raise LoopcastError(

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from loopcast.analysis.catalogue import Catalogue, catalogue
+from loopcast.analysis.catalogue import Catalogue, catalogue, without_unit
 from loopcast.analysis.dependence import Dependence
 from loopcast.analysis.facts import Context
 from loopcast.analysis.library import behaviour_of
@@ -32,7 +32,7 @@ from loopcast.transform.failures import isolate_failures
 from loopcast.transform.prepare import prepare
 from loopcast.transform.specialise import Copy, plan_copies, specialised
 from loopcast.transform.split import split
-from loopcast.workflows.controls import DEFAULTS, Choices, Names, names_of, without_unit
+from loopcast.workflows.controls import DEFAULTS, Choices, Names, names_of
 
 T = TypeVar("T")
 _LARGE_DATA = 3 << 29

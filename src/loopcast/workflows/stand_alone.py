@@ -17,7 +17,7 @@ from loopcast.analysis.frequency import Edge
 from loopcast.analysis.outline import BlockFacts, Key, LoopFacts, Note, Outline, outline
 from loopcast.analysis.slice import Depth
 from loopcast.errors import InputError, ProgramFailure
-from loopcast.execute.channel import Flag, Report
+from loopcast.execute.channel import Report
 from loopcast.execute.run import Invocation, Limit, Outcome
 from loopcast.ir.model import Module
 from loopcast.results import schema
@@ -33,7 +33,6 @@ from loopcast.workflows.counting import Counted, Limits, limit_inputs, refuse_un
 from loopcast.workflows.idleness import idleness
 from loopcast.workflows.profile import new_result
 from loopcast.workflows.program import Program, Variant
-from loopcast.workflows.runner import ending
 
 
 class _Legend(Struct):
@@ -111,7 +110,7 @@ def _result(path: Path, run: _Run, legend: _Legend) -> Result:
     counted = Counted(legend.depth, Variant(path, (counters, sketch)), limits, outcome)
     refuse_unfinished(counted, None)
     if not counted.succeeded:
-        how = "took an error exit" if Flag.FAILED in run.report.flags else ending(outcome)
+        how = counted.how_it_failed
         raise ProgramFailure(f"The minicore {how}. Give the same arguments to `loopcast predict`, which shows why.")
     if what := idleness(counted):
         raise ProgramFailure(f"{what} Check the minicore's arguments and input.")

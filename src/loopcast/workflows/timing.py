@@ -11,7 +11,7 @@ from loopcast.timing import sampling
 from loopcast.timing.estimates import Seen
 from loopcast.timing.marks import Mark, Trace, sampler_inputs
 from loopcast.timing.parts import find_parts
-from loopcast.timing.plan import GUESSES, Plan, decisive_cuts, make_plan
+from loopcast.timing.plan import Plan, decisive_cuts, make_plan
 from loopcast.workflows import variants
 from loopcast.workflows.counting import Counted
 from loopcast.workflows.program import Program
@@ -84,7 +84,7 @@ def _sample(
     marks = trace.marks(outcome.report.output)
     inputs = sampler_inputs(counted.limit_inputs(sampler.data.limits), marks)
     outcome = runner.run("Sampling", sampler.executable, inputs=inputs)
-    guesses = [note for note in counted.notes if note.kind in GUESSES and note.loop not in counted.settled]
+    guesses = counted.open_guesses
     guessing = load.inclusive({note.block: load.counts[note.block] for note in guesses})[0] if guesses else {}
     dependent = [number for number, loop in enumerate(plan.sampled) if guessing.get(loop)]
     found = sampling.estimate(outcome.seconds, outcome.report.output, marks, dependent)
