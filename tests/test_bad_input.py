@@ -3,7 +3,9 @@
 import gzip
 
 import pytest
-from conftest import EXAMPLES
+from conftest import EXAMPLES, ROOT
+
+from loopcast import api
 
 WORK = "static double x[100]; for (int s = 0; s < n; s++) for (int i = 1; i < 100; i++) x[i] += x[i - 1] + 1;"
 
@@ -68,10 +70,28 @@ def test_bad_usage(project, words, message):
     assert done.returncode == 2 and message in done.stderr
 
 
-def test_a_result_never_replaces_a_source(project):
-    source = project.write("a.c", main(WORK))
-    assert project.command("predict", source, "-o", source).returncode == 2
-    assert source.read_text() == main(WORK)
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.c", main(WORK)),
+        ("compile_commands.json", '[{"file": "a.c"}]'),
+        ("settings.json", '{"format": 1, "steps": 100}'),
+        ("machine.json", (ROOT / "tests/saved/machine.json").read_text()),
+    ],
+    ids=lambda each: each[:21],
+)
+def test_a_result_replaces_no_other_kind_of_file(project, name, text):
+    file = project.write(name, text)
+    done = project.command("show", ROOT / "tests/saved/heat.json", "-o", name)
+    assert done.returncode == 2 and "is not a result" in done.stderr and file.read_text() == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["heat.json", "heat.sweep.json", "heat.counts.json"])
+def test_a_saved_result_opens_after_an_editor_has_saved_it(tmp_path, name, encoding):
+    saved = ROOT / "tests/saved" / name
+    (tmp_path / name).write_text(saved.read_text(), encoding, newline="\r\n")
+    assert api.load(tmp_path / name) == api.load(saved)
 
 
 def test_damaged_bitcode(project):

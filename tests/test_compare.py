@@ -8,7 +8,7 @@ from conftest import EXAMPLES, ROOT, loop_at
 
 from loopcast import api
 from loopcast.errors import InputError
-from loopcast.results import schema
+from loopcast.results import saving, schema
 from loopcast.workflows.verdict import judge
 
 HEAT, STEPS, CELLS = EXAMPLES / "heat.c", 64, 38
@@ -82,7 +82,7 @@ def test_diff_follows_loops_through_an_edit(project):
 
 def test_merge_adds_up_and_averages(project):
     runs = [project.profile(HEAT, *arguments) for arguments in ((30, 7), (30, 7), (12, 100))]
-    before = [schema.to_json(each) for each in runs]
+    before = [saving.to_json(each) for each in runs]
     total, mean = api.merge(runs), api.merge(runs, "mean")
     for name in ("blocks", "edges", "calls"):
         assert sum(row.count for row in getattr(total, name)) == sum(
@@ -94,8 +94,8 @@ def test_merge_adds_up_and_averages(project):
     assert (loop_at(mean, STEPS).iterations, loop_at(mean, STEPS).exact) == (38, False)
     assert all(row.exact for row in api.merge(runs[:2], "mean").loops)
     assert api.merge([api.merge(runs[:2]), runs[2]]).loops == total.loops
-    assert [schema.to_json(each) for each in runs] == before
-    assert msgspec.json.decode(schema.to_json(mean), type=schema.Result) == mean
+    assert [saving.to_json(each) for each in runs] == before
+    assert msgspec.json.decode(saving.to_json(mean), type=schema.Result) == mean
 
 
 def test_merge_of_a_prediction_and_a_profile(project):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from importlib.resources import files
 from pathlib import Path
+from typing import Unpack, get_args, get_origin, get_type_hints
 
 import jsonschema
 import msgspec
@@ -13,6 +14,7 @@ import pytest
 from conftest import EXAMPLES, ROOT, loop_at
 
 import loopcast
+from loopcast import api
 from loopcast.results.machine import Machine
 from loopcast.results.schema import Result
 from loopcast.results.sweep import Sweep
@@ -54,6 +56,31 @@ def test_each_function_gives_a_typed_result_that_fits_the_schema(project):
 def test_bad_values_are_named(project, options):
     with pytest.raises(loopcast.LoopcastError, match=str(*options.values())):
         loopcast.predict(HEAT, arguments=[30, 7], cache=project.cache, **options)
+
+
+def test_a_misspelt_keyword_is_named(project):
+    for function in (loopcast.predict, loopcast.check, loopcast.profile, loopcast.loops, loopcast.sweep):
+        with pytest.raises(TypeError, match="unexpected keyword argument 'budgte'"):
+            function(HEAT, budgte=3, cache=project.cache)
+
+
+def test_the_keywords_declare_all_that_the_grouped_functions_take():
+    def declared(function):
+        hints = get_type_hints(function)
+        rest = [get_type_hints(get_args(each)[0]) for each in hints.values() if get_origin(each) is Unpack]
+        return {*hints, *(name for each in rest for name in each)} - {"return", "options", "asked"}
+
+    groups = {"build", "invocation", "controls", "settings"}
+    for name in ("predict", "check", "profile", "loops", "sweep"):
+        assert declared(getattr(api, name)) - groups <= declared(getattr(loopcast, name))
+
+
+def test_a_serial_prediction_imports_no_simulation(project):
+    code = (
+        f"import sys, loopcast; loopcast.predict({HEAT!r}, arguments='30 7', time='none', cache={str(project.cache)!r})"
+    )
+    modules = project.shell(sys.executable, "-c", f"{code}; print(*sys.modules)").split()
+    assert "loopcast.workflows.predict" in modules and "loopcast.execute.simulation" not in modules
 
 
 def test_the_shipped_schema_is_that_of_the_types():

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgspec
 import pytest
 from conftest import ROOT, Project, loop_at
 from selenium import webdriver
@@ -270,7 +271,8 @@ def test_results_show_themselves_in_a_notebook_and_stay_plain_data(browser, pred
         api.save(result, tmp_path / "saved.json")
         assert api.load(tmp_path / "saved.json") == result == pickle.loads(pickle.dumps(result))
     api.save(predicted, tmp_path / "saved.json")
-    assert schema.load(tmp_path / "saved.json") == predicted and predicted != swept.points[0].result
+    plain = msgspec.json.decode((tmp_path / "saved.json").read_bytes(), type=schema.Result)
+    assert plain == predicted and predicted != swept.points[0].result
 
 
 def test_only_drawing_loads_the_heavy_libraries():

@@ -18,18 +18,10 @@ R = TypeVar("R", bound=schema.Result | sweep.Sweep)
 
 
 def _as_text(result: schema.Result | sweep.Sweep) -> str:
-    from rich.console import Console
+    from loopcast.views.result import show
+    from loopcast.views.tables import plain_console
 
-    from loopcast.views import difference, loops, terminal
-    from loopcast.views.sweep import show_sweep
-
-    console = Console(file=(text := io.StringIO()), width=120, force_jupyter=False)
-    if isinstance(result, sweep.Sweep):
-        show_sweep(result, console)
-    elif result.difference:
-        difference.show_difference(result.difference, console)
-    else:
-        (loops.show_loops if result.kind == "loops" else terminal.show)(result, console)
+    show(result, plain_console(text := io.StringIO()))
     return text.getvalue().rstrip()
 
 

@@ -1,13 +1,12 @@
 """Loops as formulas."""
 
-from collections.abc import Sequence
-from os import PathLike
-from pathlib import Path
 from typing import get_args
 
 from loopcast.api.display import displayed
+from loopcast.api.options import Files, paths
 from loopcast.api.saved import load_result
-from loopcast.api.session import Settings, open_program
+from loopcast.api.session import open_program
+from loopcast.api.settings import Settings
 from loopcast.errors import InputError
 from loopcast.results.schema import Result
 from loopcast.symbolic.notation import Notation
@@ -18,7 +17,7 @@ from loopcast.workflows.stores import feeders_of
 
 @displayed
 def loops(
-    build: Build, *, blocks: bool = False, notation: Notation = "text", profiles: Sequence[str | PathLike[str]] = (),
+    build: Build, *, blocks: bool = False, notation: Notation = "text", profiles: Files = (),
     settings: Settings | None = None,
 ) -> Result:  # fmt: skip
     """How often each loop runs, as a formula. `blocks` adds each block's class and frequency. Runs nothing.
@@ -27,6 +26,6 @@ def loops(
     """
     if notation not in get_args(Notation):
         raise InputError(f"{notation} is no notation. Choose {', '.join(get_args(Notation))}.")
-    seen = {Path(path): load_result(Path(path)) for path in profiles}
+    seen = {path: load_result(path) for path in paths(profiles)}
     with open_program(build, None, settings) as program:
         return counting.loops(program, with_blocks=blocks, notation=notation, feeders=feeders_of(program, seen))

@@ -1,11 +1,12 @@
 """Views for finding out why an answer is what it is. None runs the program."""
 
-from collections.abc import Mapping, Sequence
-from os import PathLike
-from pathlib import Path
+from collections.abc import Mapping
 
+from loopcast.api.options import Files, paths
+from loopcast.api.reports import svg
 from loopcast.api.saved import load_result
-from loopcast.api.session import Settings, open_program, workshop_of
+from loopcast.api.session import open_program
+from loopcast.api.settings import Settings, workshop_of
 from loopcast.results.inspection import CallTree, Environment, Globals, Graph, LibraryCalls
 from loopcast.results.schema import Result
 from loopcast.toolchain.build import Build
@@ -35,11 +36,9 @@ def globals(build: Build, *, settings: Settings | None = None) -> Globals:
         return memory.globals_(program)
 
 
-def deps(
-    build: Build, loop: str, *, profiles: Sequence[str | PathLike[str]] = (), settings: Settings | None = None
-) -> Graph:
+def deps(build: Build, loop: str, *, profiles: Files = (), settings: Settings | None = None) -> Graph:
     """What the trip count of a loop, given as FILE:LINE or by its id, depends on. `profiles` are as for `loops`."""
-    seen = {Path(path): load_result(Path(path)) for path in profiles}
+    seen = {path: load_result(path) for path in paths(profiles)}
     with open_program(build, None, settings) as program:
         return memory.deps(program, loop, feeders_of(program, seen))
 
@@ -58,9 +57,3 @@ def env(
     with workshop_of(settings) as workshop:
         found = tools.tools(workshop, Build((), cc=cc, fc=fc))
     return Environment(cache=str((settings or Settings()).cache), variables=dict(variables or {}), tools=found)
-
-
-def svg(graph: Graph, *, settings: Settings | None = None) -> str:
-    """Needs Graphviz."""
-    with workshop_of(settings) as workshop:
-        return tools.svg(workshop, dot(graph))

@@ -8,13 +8,12 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from loopcast.api.runs import predict
-from loopcast.api.session import Settings, open_program
+from loopcast.api.runs import open_predictor
+from loopcast.api.settings import Settings
 from loopcast.errors import InputError, LoopcastError
 from loopcast.execute.cores import own_cores
 from loopcast.execute.view import View
 from loopcast.results.schema import Result
-from loopcast.workflows.controls import Controls
 from loopcast.workflows.sweep.kept import KeptPoint
 from loopcast.workflows.sweep.request import Request
 
@@ -45,12 +44,11 @@ def attempt(task: Task, settings: Settings) -> Answer | LoopcastError:
 
 def _answer(task: Task, settings: Settings) -> Answer:
     request, view = task.request, View(task.request.substitutes)
-    controls = request.options.get("controls", Controls())
-    with open_program(request.build, request.invocation, settings, controls, simulated=True) as program:
-        kept = KeptPoint(program, request)
+    with open_predictor(request.build, request.invocation, settings, **request.options) as predictor:
+        kept = KeptPoint(predictor.program, request)
         if not task.is_fresh and (earlier := kept.find()):
             return earlier, True
-        result = predict(request.build, replace(request.invocation, view=view), settings=settings, **request.options)
+        result = predictor.predict(replace(request.invocation, view=view))
         read = {path: Path(os.path.realpath(path)) for path in (*view.asked_for, request.invocation.stdin) if path}
         if unread := view.substitutes.keys() - read.values():
             raise InputError(

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from loopcast.api.display import displayed
-from loopcast.api.session import Settings, open_program
+from loopcast.api.session import open_program
+from loopcast.api.settings import Settings
 from loopcast.execute.placement import Cluster
 from loopcast.execute.run import Invocation
 from loopcast.results.schema import Result

@@ -1,59 +1,38 @@
 """A result as a web page, or in another tool's format."""
 
-import re
 from collections.abc import Callable
+from os import PathLike
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import get_args
 
-from loopcast.api.inspect import svg
-from loopcast.api.session import Settings
+from loopcast.api.options import File
+from loopcast.api.saved import load
+from loopcast.api.settings import Settings, workshop_of
 from loopcast.errors import InputError
-from loopcast.results.files import replace_file, require_replaceable
+from loopcast.results.files import replace_file
+from loopcast.results.inspection import Graph
 from loopcast.results.schema import Result
 from loopcast.results.sweep import Sweep
 from loopcast.views.exports import callgrind, extra_p, speedscope, spreadsheet
-
-Format = Literal["html", "csv", "callgrind", "speedscope", "extrap", "png", "svg"]
-
-
-class _Kind(NamedTuple):
-    names: str  # A pattern for the names of such files.
-    what: str
-    marks: tuple[str, ...]  # One of these is near the start of any that loopcast wrote.
+from loopcast.views.exports.kinds import Format, format_for
+from loopcast.views.graphs import dot
+from loopcast.workflows.inspection import graphviz
 
 
-_KINDS: dict[Format, _Kind] = {
-    "html": _Kind(r".*\.html?", "a report", ('<meta name="generator" content="loopcast">',)),
-    "csv": _Kind(r".*\.csv", "a table that loopcast wrote", spreadsheet.HEADERS),
-    "callgrind": _Kind(r"callgrind\.out.*|.*\.callgrind", "an export for callgrind", (callgrind.HEADER,)),
-    "speedscope": _Kind(r"(.*\.)?speedscope(\.json)?", "an export for speedscope", (speedscope.HEADER,)),
-    "extrap": _Kind(r".*\.(extrap|txt)", "an export for Extra-P", (extra_p.HEADER,)),
-    "png": _Kind(r".*\.png", "a plot that loopcast drew", ("Creator\0loopcast",)),
-    "svg": _Kind(r".*\.svg", "a plot that loopcast drew", ("<dc:title>loopcast<",)),
-}
-
-
-def format_for(output: Path, given: Format | None = None, option: str = "-o") -> Format:
-    """Refuses a place where that format cannot go, or where it would replace something else."""
-    named = (name for name, kind in _KINDS.items() if re.fullmatch(kind.names, output.name, re.I | re.S))
-    if not (chosen := given or next(named, None)):
-        raise InputError(
-            f"{output}: its name does not say which format to write. End it in .html, .csv, .callgrind, "
-            ".speedscope.json, .extrap, .png or .svg, or give --format."
-        )
-    kind = _KINDS[chosen]
-    marks = "|".join(map(re.escape, kind.marks)).encode()
-    require_replaceable(output, kind.what, lambda file: bool(re.search(marks, file.read(4096))), option)
-    return chosen
+def svg(graph: Graph, *, settings: Settings | None = None) -> str:
+    """Needs Graphviz."""
+    with workshop_of(settings) as workshop:
+        return graphviz.svg(workshop, dot(graph))
 
 
 def report(
-    result: Result | Sweep, output: Path | None = None, *, format: Format | None = None,
+    result: Result | Sweep | File, output: File | None = None, *, format: Format | None = None,
     settings: Settings | None = None,
 ) -> bytes:  # fmt: skip
     """Gives the file's content, and writes it to `output`. The format follows from that name, and is else HTML."""
-    if format and format not in _KINDS:
-        raise InputError(f"{format} is not a format. Use one of {', '.join(_KINDS)}.")
+    if format and format not in get_args(Format):
+        raise InputError(f"{format} is not a format. Use one of {', '.join(get_args(Format))}.")
+    result = load(result) if isinstance(result, str | PathLike) else result
     content = _content(result, format_for(Path(output), format) if output else format or "html", settings)
     data = content if isinstance(content, bytes) else content.encode(errors="replace")
     if output:

@@ -1,48 +1,34 @@
 """Results as files."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from os import PathLike
 from pathlib import Path
 
-import msgspec
-
 from loopcast.api.display import displayed
+from loopcast.api.options import File
 from loopcast.errors import InputError
 from loopcast.execute.process_file import is_process_output
-from loopcast.results import schema
+from loopcast.results import saving
 from loopcast.results.schema import Result as Result
 from loopcast.results.sweep import Sweep as Sweep
 
-File = str | PathLike[str]
-
-
-class _Kind(msgspec.Struct):
-    kind: str
-
-
-def _kind_of(path: Path) -> str | None:
-    with suppress(OSError, msgspec.DecodeError):
-        return msgspec.json.decode(path.read_bytes(), type=_Kind).kind if path.is_file() else None
-    return None
-
-
-def _left_by_programs(path: Path) -> list[Result]:
-    """Reading these takes the analyses' types, which are slow to import."""
-    from loopcast.workflows import profile_results, stand_alone
-
-    return profile_results.load_runs(path) if is_process_output(path) else [stand_alone.load(path)]
-
 
 def _everything_in(path: Path) -> Sequence[Result | Sweep]:
-    kind = _kind_of(path)
+    """Reading what a program left takes the analyses' types, which are slow to import."""
+    if is_process_output(path):
+        from loopcast.workflows import profile_results
+
+        return profile_results.load_runs(path)
+    text = saving.read(path)
+    kind = saving.decode(text, saving.Header, path).kind
+    if kind == "counts":
+        from loopcast.workflows import stand_alone
+
+        return [stand_alone.load(text, path)]
     if kind == "sweep":
-        try:
-            return [msgspec.json.decode(path.read_bytes(), type=Sweep)]
-        except msgspec.DecodeError as error:
-            raise InputError(f"{path} is not a sweep that this loopcast can read: {error}") from error
-    is_raw = kind == "counts" or is_process_output(path)
-    return _left_by_programs(path) if is_raw else [schema.load(path)]
+        return [saving.decode(text, Sweep, path)]
+    if kind == "machine":
+        raise InputError(f"{path} is a machine file, not a result. Give it to `predict --machine`.")
+    return [saving.decode(text, Result, path)]
 
 
 def _of_one_run(path: File, result: Result | Sweep) -> Result:
@@ -75,5 +61,5 @@ def load_result(path: File) -> Result:
 
 def save(result: Result | Sweep, path: File) -> None:
     """Replaces only another result."""
-    schema.require_writable(Path(path))
-    schema.save(result, Path(path))
+    saving.require_writable(Path(path))
+    saving.save(result, Path(path))

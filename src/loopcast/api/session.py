@@ -1,27 +1,17 @@
-"""What every command starts from: its settings, and the user's program."""
+"""Opens the user's program, which is what most commands start from."""
 
 import gc
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from platformdirs import user_cache_path
-
+from loopcast.api.settings import Settings, workshop_of
+from loopcast.errors import InputError
 from loopcast.execute.run import Invocation as Invocation
 from loopcast.results.machine import Machine
 from loopcast.toolchain import mpi, netcdf, openmp, recorded
 from loopcast.toolchain.build import Build as Build
-from loopcast.toolchain.workshop import Workshop, open_workshop
 from loopcast.workflows.controls import Controls as Controls
 from loopcast.workflows.program import Program
-
-
-@dataclass(frozen=True)
-class Settings:
-    cache: Path = field(default_factory=lambda: user_cache_path("loopcast"))
-    cache_bytes: int = 2 << 30
-    progress: Callable[[str], None] = lambda doing: None
 
 
 @contextmanager
@@ -36,11 +26,6 @@ def _without_collector() -> Iterator[None]:
             gc.enable()
 
 
-def workshop_of(settings: Settings | None) -> AbstractContextManager[Workshop]:
-    settings = settings or Settings()
-    return open_workshop(settings.cache.absolute(), settings.cache_bytes, settings.progress)
-
-
 @contextmanager
 def open_program(
     build: Build, invocation: Invocation | None, settings: Settings | None, controls: Controls = Controls(),
@@ -51,10 +36,7 @@ def open_program(
     if invocation:
         invocation.validate()
     choices = controls.read()
-    with (
-        _without_collector(),
-        workshop_of(settings) as workshop,
-    ):
+    with _without_collector(), workshop_of(settings) as workshop:
         build = netcdf.if_needed(workshop, recorded.resolve(workshop, build))
         build = openmp.switched_on(build, asked=bool(invocation and invocation.threads))
         build = (mpi.for_simulation if simulated else mpi.for_real)(workshop, build, asked=ranks > 1)
@@ -65,4 +47,6 @@ def open_program(
         program = Program(workshop, build, choices)
         if invocation and serial:
             program.require_serial()
+        if ranks > 1 and not program.survey.uses_mpi:
+            raise InputError(f"--np {ranks}: the program makes no MPI call. Check its -D options, or leave out --np.")
         yield program

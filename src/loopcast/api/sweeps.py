@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from loopcast.api.display import displayed
+from loopcast.api.options import File, Files, paths, require_asked
 from loopcast.api.points import Answer, Task, attempt, attempt_apart
-from loopcast.api.runs import Asked
-from loopcast.api.session import Settings
+from loopcast.api.settings import Settings
 from loopcast.errors import LoopcastError
 from loopcast.execute.cluster import on_cluster
 from loopcast.execute.run import Invocation
 from loopcast.results.sweep import RANKS, THREADS, Point, Sweep, Values, label
 from loopcast.toolchain.build import Build
+from loopcast.workflows.controls import Controls
 from loopcast.workflows.sweep.grid import make_grid
 from loopcast.workflows.sweep.points_file import read_points
 from loopcast.workflows.sweep.request import Request, read_templates
@@ -27,20 +28,19 @@ _Outcomes = Iterator[tuple[int, Answer | Exception]]
 @displayed
 def sweep(
     build: Build, invocation: Invocation = Invocation(), *, vary: Mapping[str, Iterable[object]] | None = None,
-    points: str | PathLike[str] | Sequence[Mapping[str, object]] = (), ranks: _Workers = None,
-    threads: _Workers = None, templates: Sequence[Path] = (), weak: bool = False, fresh: bool = False,
-    scheduler: object = None, settings: Settings | None = None, **options: Any,
+    points: File | Sequence[Mapping[str, object]] = (), ranks: _Workers = None,
+    threads: _Workers = None, templates: Files = (), weak: bool = False, fresh: bool = False,
+    scheduler: object = None, controls: Controls = Controls(), settings: Settings | None = None, **asked: Any,
 ) -> Sweep:  # fmt: skip
-    """`predict` at every point, with `{NAME}` filled in. `options` are those of `predict`.
+    """`predict` at every point, with `{NAME}` filled in. The other keywords are those of `predict`.
 
     `scheduler` is a Dask scheduler's address or file, or a cluster. Only if every point fails is that an error.
     """
-    for name in options.keys() - {"controls", *Asked.__annotations__}:
-        raise TypeError(f"sweep() got an unexpected keyword argument {name!r}")
+    require_asked(asked)
     settings = settings or Settings()
     given = {RANKS: ranks, THREADS: threads}
     workers = [(name, [n] if isinstance(n, int) else n) for name, n in given.items() if n is not None]
-    request = Request(build, invocation, options, read_templates([*map(Path, templates)], build))
+    request = Request(build, invocation, {"controls": controls, **asked}, read_templates(paths(templates), build))
     rows, unused = read_points(Path(points), request.names) if isinstance(points, PathLike | str) else (points, [])
     grid = make_grid(rows, [*(vary or {}).items(), *workers])
     request.validate(grid.names)

@@ -10,7 +10,7 @@ import sys
 
 import click
 
-from loopcast.cli import calibrate, compare, completion, inspect, loops, minicore, profile, report, runs, saved, sweep
+from loopcast.cli import calibrate, completion, inspect, loops, minicore, profile, runs, saved, sweep
 from loopcast.errors import LoopcastError
 
 
@@ -25,9 +25,9 @@ from loopcast.errors import LoopcastError
         minicore.minicore,
         inspect.inspect,
         saved.show,
-        report.report,
-        compare.diff,
-        compare.merge,
+        saved.report,
+        saved.diff,
+        saved.merge,
         completion.completion,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

@@ -1,13 +1,12 @@
 """The command that measures this machine."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
 from loopcast.cli.mpi import launcher_option
-from loopcast.cli.options import PATH, mpicc_option
+from loopcast.cli.options import PATH, cache_options, mpicc_option
 
 
 @click.command()
@@ -20,30 +19,24 @@ from loopcast.cli.options import PATH, mpicc_option
 @click.option("--np", "ranks", type=click.IntRange(min=2), default=2, metavar="N", help="Ranks, for the network.")
 @launcher_option
 @mpicc_option
-@click.option("--cache-dir", "cache", type=PATH, envvar="LOOPCAST_CACHE_DIR", hidden=True)
-def calibrate(output: Path | None, as_json: bool, seconds: float, cache: Path | None, **options: Any) -> None:
+@cache_options
+def calibrate(as_json: bool, **options: Any) -> None:
     """Measure this machine for the model. It is remembered for predict --time model."""
     from rich.console import Console
     from rich.progress import Progress
 
     from loopcast import api
+    from loopcast.api.options import call
     from loopcast.cli.output import console
     from loopcast.results import machine as machine_file
     from loopcast.views.limits import show_machine
 
-    settings = api.Settings(cache) if cache else api.Settings()
     # It is redrawn only between rounds, so as not to disturb them.
     with Progress(
         console=Console(stderr=True), auto_refresh=False, transient=True, disable=not sys.stderr.isatty()
     ) as bar:
         task = bar.add_task("Calibrating", total=1.0)
-        machine = api.calibrate(
-            output,
-            seconds=seconds,
-            settings=settings,
-            advance=lambda part: bar.update(task, completed=part, refresh=True),
-            **options,
-        )
+        machine = call(api.calibrate, advance=lambda part: bar.update(task, completed=part, refresh=True), **options)
     if as_json:
         sys.stdout.buffer.write(machine_file.to_json(machine))
     else:

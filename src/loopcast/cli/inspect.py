@@ -14,22 +14,20 @@ from loopcast.cli.options import (
     PATH,
     Command,
     build_options,
-    controls_of,
-    program_of,
-    result_options,
-    settings_of,
+    cache_options,
+    call,
+    compiler_options,
     shrink_options,
     together,
 )
-from loopcast.cli.output import Output, console
+from loopcast.cli.output import Output, console, result_options
 from loopcast.errors import InputError
 
 if TYPE_CHECKING:
-    from loopcast.api import Settings
-    from loopcast.results.inspection import CallTree, Environment, Globals, Graph, LibraryCalls
+    from loopcast.results.inspection import Graph
 
 _FORMS = {".dot": "dot", ".gv": "dot", ".svg": "svg", ".json": "json"}
-_EARLIER_OUTPUT = rb'\s*({\s*"format"|digraph (deps|cfg) |<\?xml.*<title>(deps|cfg)</title>)'
+_EARLIER_OUTPUT = rb"\s*(digraph (deps|cfg) |<\?xml.*<title>(deps|cfg)</title>)"
 _OTHER_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "XDG_CACHE_HOME", "TMPDIR", "OMP_NUM_THREADS")
 
 
@@ -40,20 +38,21 @@ class _Drawing:
         from loopcast.results.files import require_replaceable
 
         self._form, self._file, _ = form, options.pop("output"), options.pop("as_json")
+        self._cache = {name: options[name] for name in ("cache", "cache_bytes")}
         if self._file:
             require_replaceable(
                 self._file, "a view", lambda file: bool(re.match(_EARLIER_OUTPUT, file.read(4096), re.S))
             )
 
-    def write(self, graph: "Graph", settings: "Settings") -> None:
+    def write(self, graph: "Graph") -> None:
         from loopcast.api import inspect
         from loopcast.results.files import replace_file
 
-        content = (inspect.dot(graph) if self._form == "dot" else inspect.svg(graph, settings=settings)).encode()
+        content = inspect.dot(graph) if self._form == "dot" else call(inspect.svg, {"graph": graph, **self._cache})
         if self._file:
-            replace_file(self._file, content)
+            replace_file(self._file, content.encode())
         else:
-            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.write(content.encode())
 
 
 def _output_of(options: dict[str, Any]) -> Output | _Drawing:
@@ -64,14 +63,6 @@ def _output_of(options: dict[str, Any]) -> Output | _Drawing:
         raise InputError("--format text is for the terminal. Leave out -o, or choose dot or svg.")
     form = asked or (_FORMS.get(file.suffix.lower(), "dot") if file else "dot")
     return Output(options) if options["as_json"] or form in ("json", "text") else _Drawing(options, form)
-
-
-def _show(output: Output, view: "CallTree | LibraryCalls | Globals | Graph | Environment") -> None:
-    from loopcast.views.inspection import show
-
-    output.write(view)
-    if not output.is_json:
-        show(view, console())
 
 
 def _graph_options(*forms: str) -> Callable[[Command], Command]:
@@ -85,24 +76,25 @@ def _graph_options(*forms: str) -> Callable[[Command], Command]:
 def _subject(options: dict[str, Any], what: str) -> str:
     """Takes out the word that is no file. It may come before the program or after it."""
     words: tuple[Path, ...] = options["files"]
-    missing = [each for each in words if not each.is_file() and not (each / "compile_commands.json").is_file()]
-    found = next((each for each in missing if not re.search(r"\.(c|cc|cpp|cxx|f\d*|bc|ll)$", each.name, re.I)), None)
+    bare = [each for each in words if not re.search(r"\.(c|cc|cpp|cxx|f\d*|bc|ll|json)$", each.name, re.I)]
+    missing = [each for each in bare if not each.is_file() and not (each / "compile_commands.json").is_file()]
+    found = next(iter(missing or bare), None)  # A function may have the name of the executable beside its source.
     if not found or len(words) < 2:
         raise InputError(f"Give {what}, and the program's files.")
     options["files"] = tuple(each for each in words if each is not found)
     return str(found)
 
 
-def _view(name: str, options: dict[str, Any], *arguments: object) -> None:
+def _view(name: str, options: dict[str, Any]) -> None:
     from loopcast.api import inspect
 
-    output, (build, _) = _output_of(options), program_of(options)
-    with settings_of(options) as settings:
-        view = getattr(inspect, name)(build, *arguments, settings=settings, **options)
-    if isinstance(output, _Drawing):
-        output.write(view, settings)
-    else:
-        _show(output, view)
+    output = _output_of(options)
+    view = call(getattr(inspect, name), options)
+    output.write(view)
+    if isinstance(output, Output) and not output.is_json:
+        from loopcast.views.inspection import show
+
+        show(view, console())
 
 
 @click.group()
@@ -125,7 +117,6 @@ def callgraph(**options: Any) -> None:
 @result_options
 def calls(**options: Any) -> None:
     """Each function's library calls, and which the minicore keeps."""
-    options["controls"] = controls_of(options)
     _view("calls", options)
 
 
@@ -143,7 +134,8 @@ def globals_(**options: Any) -> None:
 @_graph_options("dot", "svg", "text")
 def deps(**options: Any) -> None:
     """What the trip count of the loop at FILE:LINE depends on."""
-    _view("deps", options, _subject(options, "a loop as FILE:LINE"))
+    options["loop"] = _subject(options, "a loop as FILE:LINE")
+    _view("deps", options)
 
 
 @inspect.command(options_metavar="FUNCTION [OPTIONS]")
@@ -154,23 +146,19 @@ def cfg(result: Path | None, **options: Any) -> None:
     """The blocks and loops of FUNCTION."""
     from loopcast import api
 
-    _view("cfg", options, _subject(options, "a function's name"), api.load_result(result) if result else None)
+    options["function"] = _subject(options, "a function's name")
+    _view("cfg", {**options, "result": result and api.load_result(result)})
 
 
 @inspect.command()
-@click.option("--cc", metavar="PATH", help="Another clang than the one that came with loopcast.")
-@click.option("--fc", metavar="PATH", help="Another flang than the one on PATH.")
-@click.option("--cache-dir", "cache", type=PATH, envvar="LOOPCAST_CACHE_DIR", hidden=True)
+@compiler_options
+@cache_options
 @result_options
 @click.pass_context
 def env(ctx: click.Context, /, **options: Any) -> None:
     """The variables and tools in effect, and what to install."""
-    from loopcast.api import inspect
-
-    output, root = Output(options), ctx.find_root().command
+    root = ctx.find_root().command
     commands = root.commands.values() if isinstance(root, click.Group) else ()
     names = {each.envvar for command in commands for each in command.params if isinstance(each.envvar, str)}
     variables = {name: os.environ.get(name) for name in (*sorted(names), *_OTHER_VARIABLES)}
-    with settings_of(options) as settings:
-        view = inspect.env(variables, settings=settings, **options)
-    _show(output, view)
+    _view("env", {**options, "variables": variables})

@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from loopcast.cli.options import PATH, ProgramCommand, build_options, program_of, result_options, settings_of
-from loopcast.cli.output import Output
+from loopcast.cli.options import PATH, ProgramCommand, build_options, call
+from loopcast.cli.output import Output, result_options
 
 stores_option = click.option(
     "--profile", "profiles", type=PATH, multiple=True, metavar="FILE",
@@ -17,7 +17,7 @@ stores_option = click.option(
 @build_options
 @result_options
 @stores_option
-@click.option("--blocks", "list_blocks", is_flag=True, help="Add each block's class and frequency.")
+@click.option("--blocks", "lists_blocks", is_flag=True, help="Add each block's class and frequency.")
 @click.option(
     "--notation", type=click.Choice(["text", "python", "latex"]), default="text", show_default=True,
     help="For totals and leading terms.",
@@ -26,10 +26,8 @@ def loops(**options: Any) -> None:
     """Show how often each loop runs, as a formula. Runs nothing."""
     from loopcast import api
 
-    options["blocks"] = options["list_blocks"]
-    output, (build, invocation) = Output(options), program_of(options)
-    if invocation.arguments:
+    options["blocks"] = options["lists_blocks"]
+    output = Output(options)
+    if options.pop("arguments"):
         click.echo("loopcast: loops runs nothing, so the arguments are unused. predict gives inputs values.", err=True)
-    with settings_of(options) as settings:
-        result = api.loops(build, settings=settings, **options)
-    output.show(result)
+    output.show(call(api.loops, options))

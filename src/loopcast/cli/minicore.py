@@ -1,22 +1,11 @@
 """The command that writes the reduced program."""
 
-import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
-from loopcast.cli.options import (
-    PATH,
-    ProgramCommand,
-    assume_option,
-    build_options,
-    controls_of,
-    program_of,
-    settings_of,
-    shrink_options,
-)
-from loopcast.cli.output import console
+from loopcast.cli.options import PATH, ProgramCommand, assume_option, build_options, call, shrink_options
+from loopcast.cli.output import Output, console
 from loopcast.errors import InputError
 
 
@@ -32,18 +21,13 @@ from loopcast.errors import InputError
 @assume_option
 @shrink_options
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
-def minicore(output: Path | None, as_json: bool, **options: Any) -> None:
+def minicore(as_json: bool, **options: Any) -> None:
     """Write the reduced program, and show what it keeps and why. Runs nothing."""
     from loopcast import api
-    from loopcast.results import schema
     from loopcast.views import minicore as view
 
-    (build, invocation), controls = program_of(options), controls_of(options)
-    if invocation.arguments:
+    if options.pop("arguments"):
         raise InputError("minicore runs nothing. Give the program's arguments to the executable that it writes.")
-    with settings_of(options) as settings:
-        result = api.minicore(build, output, controls=controls, settings=settings, **options)
-    if as_json:
-        sys.stdout.buffer.write(schema.to_json(result))
-    else:
+    Output({"as_json": as_json}).write(result := call(api.minicore, options))
+    if not as_json:
         view.show(result, console())

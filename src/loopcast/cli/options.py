@@ -1,17 +1,14 @@
-"""The options that commands share, and what they turn into."""
+"""The options that commands share, and the call of the API that they turn into."""
 
 import shlex
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 import click
 
-if TYPE_CHECKING:
-    from loopcast.api import Build, Controls, Invocation, Settings
-
+T = TypeVar("T")
 PATH = click.Path(path_type=Path)
 _BYTES = click.IntRange(min=1)
 Command = Callable[..., None]
@@ -46,6 +43,14 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
     return decorate
 
 
+cache_options = together(
+    click.option("--cache-dir", "cache", type=PATH, envvar="LOOPCAST_CACHE_DIR", hidden=True),
+    click.option("--cache-bytes", type=_BYTES, envvar="LOOPCAST_CACHE_BYTES", hidden=True),
+)
+compiler_options = together(
+    click.option("--cc", metavar="PATH", help="Another clang than the one that came with loopcast."),
+    click.option("--fc", metavar="PATH", help="Another flang than the one on PATH."),
+)
 mpicc_option = click.option(
     "--mpicc", metavar="PATH", help="Another MPI's compiler than the mpicc on PATH, for real runs."
 )
@@ -59,26 +64,15 @@ build_options = together(
     click.option("--target", metavar="NAME", help="Which of the programs in a compile_commands.json."),
     click.option("--cflags", multiple=True, callback=_words, metavar="FLAGS", help="More flags for C and C++."),
     click.option("--fflags", multiple=True, callback=_words, metavar="FLAGS", help="More flags for Fortran."),
-    click.option("--cc", metavar="PATH", help="Another clang than the one that came with loopcast."),
-    click.option("--fc", metavar="PATH", help="Another flang than the one on PATH."),
+    compiler_options,
     mpicc_option,
-    click.option("--cache-dir", "cache", type=PATH, envvar="LOOPCAST_CACHE_DIR", hidden=True),
-    click.option("--cache-bytes", type=_BYTES, envvar="LOOPCAST_CACHE_BYTES", hidden=True),
+    cache_options,
 )
 run_options = together(
     click.option("--stdin", type=PATH, metavar="FILE", help="The program's standard input, else empty."),
     click.option("--cwd", type=PATH, metavar="DIR", help="The program's folder, else the current one."),
     click.option("--threads", type=int, metavar="N", help="OpenMP threads, else OMP_NUM_THREADS. Implies -fopenmp."),
     click.option("--scratch-bytes", "scratch_limit", type=_BYTES, envvar="LOOPCAST_SCRATCH_BYTES", hidden=True),
-)
-result_options = together(
-    click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
-    click.option("-o", "output", type=PATH, metavar="FILE", help="Save the result as JSON."),
-)
-
-
-blocks_option = click.option(
-    "--blocks", "list_blocks", is_flag=True, help="List every block, with its class and count."
 )
 assume_option = click.option(
     "--assume", multiple=True, metavar="FILE:LINE=N", help="Iterations of a loop that depends on the computation."
@@ -99,37 +93,15 @@ shrink_options = together(
 )  # fmt: skip
 
 
-def _take(options: dict[str, Any], *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := options.pop(name, None)) is not None}
+def call(command: Callable[..., T], options: Mapping[str, Any]) -> T:
+    """Calls a function of the API with a command's options, and shows its progress on a terminal."""
+    from loopcast.api import options as keywords
 
-
-def program_of(options: dict[str, Any]) -> "tuple[Build, Invocation]":
-    """Takes out of a command's parsed options those that say what to build and how to run it."""
-    from loopcast.api import Build, Invocation
-
-    return Build(**_take(options, *Build.__dataclass_fields__)), Invocation(
-        **_take(options, *Invocation.__dataclass_fields__)
-    )
-
-
-def controls_of(options: dict[str, Any]) -> "Controls":
-    from loopcast.api import Controls
-
-    return Controls(**_take(options, *Controls.__dataclass_fields__))
-
-
-@contextmanager
-def settings_of(options: dict[str, Any]) -> "Iterator[Settings]":
-    """Takes the cache's options out, and shows progress on a terminal."""
-    from loopcast.api import Settings
-
-    cache = _take(options, "cache", "cache_bytes")
     if not sys.stderr.isatty():
-        yield Settings(**cache)
-        return
+        return keywords.call(command, **options)
     from rich.console import Console
     from rich.text import Text
 
     # Seldom redrawn, so as not to disturb the samples.
     with Console(stderr=True).status("Starting", refresh_per_second=4) as status:
-        yield Settings(**cache, progress=lambda doing: status.update(Text(doing)))
+        return keywords.call(command, **options, progress=lambda doing: status.update(Text(doing)))

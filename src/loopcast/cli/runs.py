@@ -10,17 +10,13 @@ from loopcast.cli.options import (
     PATH,
     ProgramCommand,
     assume_option,
-    blocks_option,
     build_options,
-    controls_of,
-    program_of,
-    result_options,
+    call,
     run_options,
-    settings_of,
     shrink_options,
     together,
 )
-from loopcast.cli.output import Output
+from loopcast.cli.output import Output, blocks_option, result_options
 from loopcast.errors import LoopcastError
 
 _common_options = together(build_options, run_options, result_options, blocks_option)
@@ -84,11 +80,7 @@ def _answer(command: str, options: dict[str, Any]) -> None:
     from loopcast import api
 
     output = Output(options)
-    build, invocation = program_of(options)
-    if "shrink_level" in options:
-        options["controls"] = controls_of(options)
-    with settings_of(options) as settings:
-        result: api.Result = getattr(api, command)(build, invocation, settings=settings, **options)
+    result: api.Result = call(getattr(api, command), options)
     output.show(result)
     if result.comparison and result.comparison.failures:
         raise LoopcastError(" ".join(result.comparison.failures))

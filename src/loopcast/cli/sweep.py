@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from loopcast.cli import runs
-from loopcast.cli.options import PATH, ProgramCommand, controls_of, program_of, settings_of
+from loopcast.cli.options import PATH, ProgramCommand, call
 from loopcast.cli.output import Output
 from loopcast.errors import InputError, LoopcastError
 
@@ -28,7 +28,7 @@ def _varied(ctx: click.Context, parameter: click.Parameter, texts: tuple[str, ..
 
 
 # Whatever `predict` takes, but for those that are lists here.
-_OF_PREDICT = [each for each in runs.predict.params if each.name not in ("ranks", "threads", "list_blocks")]
+_OF_PREDICT = [each for each in runs.predict.params if each.name not in ("ranks", "threads", "lists_blocks")]
 
 
 @click.command(cls=ProgramCommand, params=_OF_PREDICT)
@@ -45,10 +45,10 @@ _OF_PREDICT = [each for each in runs.predict.params if each.name not in ("ranks"
 @click.option("--scheduler", metavar="ADDRESS|FILE", help="Run the points on this Dask cluster.")
 @click.option("--csv", type=PATH, metavar="FILE", help="Also save the table as CSV.")
 @click.option("--plot", type=PATH, metavar="FILE", help="Also plot time, speed-up and efficiency, as .png or .svg.")
-def sweep(csv: Path | None, plot: Path | None, points: Path | None, threads: Any, **options: Any) -> None:
+def sweep(csv: Path | None, plot: Path | None, **options: Any) -> None:
     """Predict at every point of a grid, and say what limits scaling. Run it again to resume."""
     from loopcast import api
-    from loopcast.api.reports import format_for
+    from loopcast.views.exports.kinds import format_for
 
     saved = [path for path in (options["output"], csv, plot) if path]
     if len({path.resolve() for path in saved}) < len(saved):
@@ -60,14 +60,11 @@ def sweep(csv: Path | None, plot: Path | None, points: Path | None, threads: Any
     exports = {csv: format_for(csv, "csv", "--csv")} if csv else {}
     exports |= {plot: format_for(plot, None, "--plot")} if plot else {}
     output = Output(options)
-    build, invocation = program_of(options)
-    options["controls"] = controls_of(options)
     try:
-        with settings_of(options) as settings:
-            result = api.sweep(build, invocation, points=points or (), threads=threads, settings=settings, **options)
+        result = call(api.sweep, options)
     except KeyboardInterrupt:
         again = "again without --fresh" if options["fresh"] else "again"
         raise LoopcastError(f"Interrupted. The finished points are kept: run this {again} to resume.") from None
-    output.show_sweep(result)
+    output.show(result)
     for path, format in exports.items():
         api.report(result, path, format=format)

@@ -1,16 +1,11 @@
 """The one JSON object that every command gives. docs/formats.md describes each field."""
 
-import re
-from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct, field
 
-from loopcast.errors import InputError
 from loopcast.results.calls import CallRow
 from loopcast.results.difference import Difference
-from loopcast.results.files import replace_file, require_replaceable
 from loopcast.results.inspection import Graph
 from loopcast.results.ranks import MessageRow, Ranks
 from loopcast.results.roofline import Roofline
@@ -158,30 +153,3 @@ class Result(Struct, kw_only=True):
     loads: list[LoadRow] = []
     messages: list[MessageRow] = []
     mpi: Ranks | None = None
-
-
-def to_json(result: Struct) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n"
-
-
-def require_writable(path: Path) -> None:
-    require_replaceable(
-        path, "a result", lambda file: path.suffix == ".json" or bool(re.match(rb'\s*{\s*"format"', file.read(64)))
-    )
-
-
-def save(result: Struct, path: Path) -> None:
-    replace_file(path, to_json(result))
-
-
-def load(path: Path) -> Result:
-    try:
-        return msgspec.json.decode(content := path.read_bytes(), type=Result)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except (msgspec.DecodeError, UnicodeError) as error:
-        if "truncated" in str(error):
-            raise InputError(f"{path} is not a result: it is truncated. Copy it again, or make it again.") from error
-        is_ours = b'"format"' in content[:100] and b'"kind"' in content[:100]
-        cause = f"It is damaged, or from a newer loopcast: {error}." if is_ours else "Give a file that -o wrote."
-        raise InputError(f"{path} is not a result that this loopcast can read. {cause}") from error

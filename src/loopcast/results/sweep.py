@@ -48,6 +48,11 @@ class Point(Struct, kw_only=True):
     reused: bool = False  # From an earlier sweep.
     result: Result | None = None
 
+    @property
+    def iterations(self) -> int | None:
+        """Of all its loops together."""
+        return sum(row.iterations or 0 for row in self.result.loops) if self.result else None
+
 
 class Series(Struct):
     """The points that differ only along the axis."""

@@ -7,14 +7,10 @@ from rich.console import Console
 from rich.text import Text
 
 from loopcast.results.schema import BlockRow, Result
-from loopcast.views.words import place
+from loopcast.views.words import count, place
 
 _WIDEST = 40  # One long C++ symbol must not push every other row aside.
 _FIGURES = ("Count", "Real run")
-
-
-def _number(count: int | None) -> str:
-    return "" if count is None else f"{count:,}"
 
 
 _COLUMNS: dict[str, Callable[[BlockRow], str]] = {
@@ -22,9 +18,9 @@ _COLUMNS: dict[str, Callable[[BlockRow], str]] = {
     "Function": lambda row: row.function,
     "Block": lambda row: row.block,
     "Class": lambda row: row.kind,
-    "Count": lambda row: _number(row.count),
+    "Count": lambda row: count(row.count),
     "Exact": lambda row: "" if row.count is None else "yes" if row.exact else "no",
-    "Real run": lambda row: _number(row.measured_count),
+    "Real run": lambda row: count(row.measured_count),
     "Per call": lambda row: row.frequency or "",
 }
 

@@ -2,24 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 
-from rich import box
 from rich.console import Console, RenderableType
-from rich.table import Table
 from rich.text import Text
 
 from loopcast.results.inspection import Callee, CallTree, Environment, Globals, Graph, LibraryCalls, Variable
+from loopcast.views.tables import table
 from loopcast.views.words import place
 
 _MOST_WRITES = 4
 
 
 def _table(titles: Sequence[str], rows: Iterable[Sequence[str | None]]) -> RenderableType:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for title in titles:
-        table.add_column(title, overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(cell or "") for cell in row))
-    return table if table.rows else Text("There are none.")
+    made = table(titles, [], rows)
+    return made if made.rows else Text("There are none.")
 
 
 def _branch(text: Text, node: Callee, lead: str, indent: str) -> None:

@@ -43,4 +43,4 @@ def show_machine(machine: Machine, console: Console) -> None:
         rows.append([level.name, decimal(level.bytes), *(f"{each:g}" for each in figures)])
     console.print(table(["Level"], ["Size", "Read GB/s", "Write GB/s", "All cores GB/s", "Latency ns"], rows))
     advice = " The machine was busy: calibrate again when it is quiet, or for longer." * (machine.noise > _NOISY)
-    console.print(f"Rounds differed by {machine.noise:.1%}.{advice}", highlight=False)
+    console.print(f"Rounds differed by {machine.noise:.1%}.{advice}")

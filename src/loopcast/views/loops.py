@@ -25,8 +25,13 @@ def _header(row: LoopRow) -> str:
     return "  " * (row.depth - 1) + (", ".join(filter(None, (start, row.test, step))) or "loop")
 
 
+def trips_of(row: LoopRow, *, resolved: bool = True) -> str | None:
+    value = f" = {row.resolved}" * (resolved and row.resolved not in (None, row.trip_count))
+    return row.trip_count and "at most " * (row.trip_kind == "upper_bound") + row.trip_count + value
+
+
 def _trips(row: LoopRow) -> str:
-    return ("at most " * (row.trip_kind == "upper_bound")) + (row.trip_count or "unknown")
+    return trips_of(row, resolved=False) or "unknown"
 
 
 def _function(rows: list[LoopRow]) -> Text:
@@ -60,10 +65,8 @@ def show_inputs(result: Result, console: Console) -> None:
 def show_checked(result: Result, console: Console) -> None:
     """What `check` found of the formulas."""
     if result.comparison and (checked := result.comparison.checked_formulas):
-        console.print(
-            f"Formulas that the real run bears out: {checked - result.comparison.wrong_formulas} of {checked}.",
-            highlight=False,
-        )
+        borne_out = checked - result.comparison.wrong_formulas
+        console.print(f"Formulas that the real run bears out: {borne_out} of {checked}.")
     for row in (row for row in result.loops if row.formula_holds is False):
         summed = "" if row.formula_iterations is None else f", which sums to {row.formula_iterations:,}"
         words = f"{_trips(row)}{summed}; total {row.total_text or 'unknown'}; really {row.measured_iterations:,}"

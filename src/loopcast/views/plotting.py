@@ -4,7 +4,6 @@ Importing matplotlib takes half a second, so import this module only inside the 
 """
 
 import io
-import re
 import warnings
 from pathlib import Path
 from typing import Literal
@@ -15,15 +14,14 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
 
-from loopcast.errors import InputError
-from loopcast.results.files import replace_file, require_replaceable
+from loopcast.results.files import replace_file
+from loopcast.views.exports.kinds import format_for
 
 ImageFormat = Literal["png", "svg"]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 GUIDE = "#8a929c"  # For ideals, bounds and other lines that are not data.
-_FORMATS: dict[str, ImageFormat] = {".png": "png", ".svg": "svg"}
 
 
 def new_figure(rows: int = 1, columns: int = 1, size: tuple[float, float] = (6.4, 3.6)) -> tuple[Figure, list[Axes]]:
@@ -62,18 +60,6 @@ def render(figure: Figure, image_format: ImageFormat) -> bytes:
     return image.getvalue()
 
 
-def _format_of(path: Path) -> ImageFormat:
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"{path}: a plot is saved as .png or .svg. Choose a name that ends so.")
-    return _FORMATS[path.suffix.lower()]
-
-
-def require_writable(path: Path) -> None:
-    """Refuses a bad place for a plot, before any work is done."""
-    _format_of(path)
-    require_replaceable(path, "an image", lambda file: bool(re.search(rb"\A\x89PNG|<svg\b", file.read(1024))))
-
-
 def save(figure: Figure, path: Path) -> None:
-    require_writable(path)
-    replace_file(path, render(figure, _format_of(path)))
+    """`path` ends in .png or .svg. It replaces only another of loopcast's plots."""
+    replace_file(path, render(figure, "svg" if format_for(path) == "svg" else "png"))

@@ -8,7 +8,7 @@ from rich.table import Table
 from loopcast.results.ranks import Network, Ranks
 from loopcast.results.schema import Result
 from loopcast.views.tables import table
-from loopcast.views.words import duration, place
+from loopcast.views.words import count, duration, place
 
 _MOST_MESSAGES = 10
 _SOURCES = {"default": "a typical one", "given": "as given", "measured": "measured"}
@@ -59,12 +59,11 @@ def _messages(result: Result) -> Table:
     more, is_timed, rows = len(ordered[_MOST_MESSAGES:]), any(row.seconds for row in ordered), []
     figures = ["Calls", "Bytes", *["Time"] * is_timed, *["Real calls", "Real time"] * bool(result.comparison)]
     for row in ordered[:_MOST_MESSAGES]:
-        mark = "" if row.exact else "~"
         cells = {
-            "Calls": f"{mark}{row.calls:,}",
-            "Bytes": mark + decimal(row.bytes),
+            "Calls": count(row.calls, row.exact),
+            "Bytes": "~" * (not row.exact) + decimal(row.bytes),
             "Time": duration(row.seconds or 0),
-            "Real calls": f"{row.measured_calls or 0:,}",
+            "Real calls": count(row.measured_calls or 0),
             "Real time": duration(row.measured_seconds or 0),
         }
         rows.append([place(row.file, row.line) or row.function or "", row.call, *(cells[each] for each in figures)])

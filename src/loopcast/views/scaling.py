@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFor
 
 from loopcast.results.sweep import RANKS, Point, Sweep, as_number, label
 from loopcast.views.plotting import COLOURS, GUIDE, new_figure
-from loopcast.views.sweep import findings, has_speedups, iterations
+from loopcast.views.sweep import findings, has_speedups
 
 _WIDTH, _HEIGHT = 12.0, 3.6
 _WIDE = 8  # Values that span this factor get a logarithmic scale.
@@ -24,7 +24,7 @@ def scaling_figure(sweep: Sweep, *, captioned: bool = True) -> Figure:
     """Without times, it plots the counts."""
     wanted: dict[str, Figures] = {"Time (s)": lambda point: point.seconds}
     if not any(point.seconds for point in sweep.points):
-        wanted = {"Loop iterations": iterations, "Memory (MB)": _megabytes}
+        wanted = {"Loop iterations": lambda point: point.iterations, "Memory (MB)": _megabytes}
     elif sweep.scaling:
         wanted["Speed-up" if sweep.scaling == "strong" else "Scaled speed-up"] = lambda point: point.speedup
         wanted["Efficiency"] = lambda point: point.efficiency

@@ -9,7 +9,7 @@ from loopcast.results.sweep import RANKS, Limit, Point, Series, Sweep, label
 from loopcast.views.ranks import network_text
 from loopcast.views.tables import table
 from loopcast.views.terminal import show_assumptions
-from loopcast.views.words import duration, place
+from loopcast.views.words import count, duration, place
 
 _EFFICIENT, _DOMINANT = 0.7, 0.3
 
@@ -58,10 +58,6 @@ def _blame(limit: Limit) -> str:
     return f"The loss is spread out{in_messages}. Its largest part is {_culprit(limit)}, with {limit.share:.0%}."
 
 
-def iterations(point: Point) -> int | None:
-    return sum(row.iterations or 0 for row in point.result.loops) if point.result else None
-
-
 def has_speedups(sweep: Sweep) -> bool:
     """A larger problem that takes longer is not worth calling a slowdown."""
     return bool(sweep.scaling) or any((point.speedup or 0) > 1 for point in sweep.points)
@@ -77,7 +73,7 @@ def _range(point: Point) -> str:
 
 
 def _iterations(point: Point) -> str:
-    return f"{'~' * any(not row.exact for row in point.result.loops)}{iterations(point):,}" if point.result else ""
+    return count(point.iterations, all(row.exact for row in point.result.loops)) if point.result else ""
 
 
 def _limit(point: Point) -> str:
@@ -94,7 +90,7 @@ def columns(sweep: Sweep) -> dict[str, list[tuple[str, float | None]]]:
         "Range": [(_range(each), each.seconds) for each in points],
         "Speed-up": [(f"{each.speedup:.2f}" if each.speedup and compares else "", each.speedup) for each in points],
         "Efficiency": [(f"{each.efficiency:.0%}" if each.efficiency else "", each.efficiency) for each in points],
-        "Iterations": [("" if is_timed else _iterations(each), iterations(each)) for each in points],
+        "Iterations": [("" if is_timed else _iterations(each), each.iterations) for each in points],
         "Rank's memory" if RANKS in sweep.names else "Memory": [
             (decimal(each.peak_bytes) if each.peak_bytes else "", each.peak_bytes) for each in points
         ],

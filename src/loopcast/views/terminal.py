@@ -1,16 +1,16 @@
 """A result as a summary and a table."""
 
 import math
+from operator import itemgetter
 
-from rich import box
 from rich.console import Console
 from rich.filesize import decimal
-from rich.table import Table
 from rich.text import Text
 
 from loopcast.results.schema import Assumption, LoopRow, Result
 from loopcast.views import ranks
-from loopcast.views.words import duration, place
+from loopcast.views.tables import grid, table
+from loopcast.views.words import count, duration, place
 
 _MOST_LOOPS, _MOST_ASSUMPTIONS = 15, 6
 _SHORTEST_JOB, _SPARE = 1.0, 1.1
@@ -73,56 +73,42 @@ def summary_lines(result: Result) -> dict[str, str]:
     return {label: text for label, text in lines.items() if text}
 
 
-def _summary(result: Result) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold", no_wrap=True)
-    table.add_column(overflow="fold")
-    for label, text in summary_lines(result).items():
-        table.add_row(label, Text(text))
-    return table
+def show_summary(result: Result, console: Console) -> None:
+    made = grid(summary_lines(result).items(), ["bold", ""])
+    made.columns[0].no_wrap = True
+    console.print(made)
 
 
 def _is_wrong(row: LoopRow) -> bool:
     return row.exact and row.measured_iterations not in (None, row.iterations)
 
 
-def _loops(result: Result) -> Table:
-    ran = [row for row in result.loops if row.iterations or row.measured_iterations]
+def _cells(row: LoopRow, seconds: float | None) -> dict[str, str]:
+    return {
+        "Loop": place(row.file, row.line) or row.id,
+        "Function": row.function,
+        "Entries": count(row.entries, row.exact),
+        "Iterations": count(row.iterations, row.exact),
+        "Real run": count(row.measured_iterations or 0),
+        "Time": duration(row.seconds or 0),
+        "Share": f"{(row.seconds or 0) / (seconds or 1):.1%}",
+    }
+
+
+def show_hottest(result: Result, console: Console) -> None:
+    if not (ran := [row for row in result.loops if row.iterations or row.measured_iterations]):
+        return
     shown = sorted(ran, key=lambda row: (not _is_wrong(row), -(row.seconds or 0), -(row.iterations or 0)))[:_MOST_LOOPS]
     notes = [f"{len(ran) - len(shown)} more loops are in --json."] * (len(ran) > len(shown))
     notes += ["~ marks an estimate."] * any(not row.exact for row in shown)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, caption=" ".join(notes) or None, caption_justify="left")
-    table.add_column("Loop", overflow="fold")
-    table.add_column("Function", overflow="fold")
+    words = ["Loop", "Function"]
     figures = ["Entries"] * (not result.seconds) + ["Iterations"] + ["Real run"] * bool(result.comparison)
     figures += ["Time", "Share"] * bool(result.seconds)
-    for title in figures:
-        table.add_column(title, justify="right", no_wrap=True)
-    for row in shown:
-        mark = "" if row.exact else "~"
-        cells = {
-            "Entries": f"{mark}{row.entries:,}",
-            "Iterations": f"{mark}{row.iterations:,}",
-            "Real run": f"{row.measured_iterations or 0:,}",
-            "Time": duration(row.seconds or 0),
-            "Share": f"{(row.seconds or 0) / (result.seconds or 1):.1%}",
-        }
-        name = Text(place(row.file, row.line) or row.id)
-        table.add_row(
-            name,
-            Text(row.function),
-            *(cells[title] for title in figures),
-            style="red" if _is_wrong(row) else "",
-        )
-    return table
-
-
-def show(result: Result, console: Console, loop_table: Table | None = None) -> None:
-    console.print(_summary(result))
-    if loop_table or any(row.iterations or row.measured_iterations for row in result.loops):
-        console.print(loop_table or _loops(result))
-    ranks.show(result, console)
-    show_assumptions(result.assumptions, console)
+    rows = (itemgetter(*words, *figures)(_cells(row, result.seconds)) for row in shown)
+    made = table(words, figures, rows, " ".join(notes))
+    for line, row in zip(made.rows, shown, strict=True):
+        line.style = "red" if _is_wrong(row) else None
+    console.print(made)
 
 
 def ranked(assumptions: list[Assumption]) -> tuple[list[Assumption], list[Assumption]]:
@@ -137,6 +123,6 @@ def show_assumptions(assumptions: list[Assumption], console: Console) -> None:
         console.print("Assumptions", style="bold")
     shown, more = ranked(assumptions)
     for each in shown:
-        console.print(Text(f"  {place(each.file, each.line)}  {each.text}"))
+        console.print(Text("  " + f"{place(each.file, each.line)}  {each.text}".lstrip()))
     if more:
-        console.print(f"  {len(more)} more are in --json.", highlight=False)
+        console.print(f"  {len(more)} more are in --json.")

@@ -13,6 +13,7 @@ from loopcast.errors import InputError
 from loopcast.results.schema import LoopRow, Result
 from loopcast.results.trips import Series
 from loopcast.views import plotting
+from loopcast.views.exports.kinds import format_for
 from loopcast.views.trips import hottest_first, pattern_of
 
 _FEW_ENTRIES, _MANY_RUNS, _SHOWN_PERIODS = 100, 200, 4
@@ -88,7 +89,7 @@ def save_plots(result: Result, folder: Path, image_format: plotting.ImageFormat)
     except OSError as error:
         raise InputError(f"--plot {folder}: cannot make that folder: {error.strerror}.") from error
     for path in paths:
-        plotting.require_writable(path)
+        format_for(path, option="--plot")
     for row, path in zip(rows, paths, strict=True):
         plotting.save(trip_figure(row), path)
     return len(rows)

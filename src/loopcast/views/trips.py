@@ -7,7 +7,7 @@ from rich.text import Text
 from loopcast.results.schema import LoopRow, Result
 from loopcast.results.trips import Run, Series, Stretch
 from loopcast.views.tables import table
-from loopcast.views.words import place
+from loopcast.views.words import count, place
 
 _HOTTEST = 15
 
@@ -34,12 +34,12 @@ def _is_thinned(row: LoopRow) -> bool:
 
 
 def _cells(row: LoopRow) -> list[str]:
-    mark, trips = "" if row.exact else "~", row.trips
+    trips = row.trips
     mean = trips.mean if trips else (row.iterations or 0) / row.entries if row.entries else None
     least, most = (f"{trips.minimum:,}", f"{trips.maximum:,}") if trips else ("", "")
     return [
         place(row.file, row.line) or row.id, row.function, pattern_of(row) + "*" * _is_thinned(row),
-        f"{mark}{row.entries or 0:,}", f"{mark}{row.iterations or 0:,}",
+        count(row.entries, row.exact), count(row.iterations, row.exact),
         least, "" if mean is None else _mean(mean), most,
     ]  # fmt: skip
 

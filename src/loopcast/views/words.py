@@ -1,4 +1,4 @@
-"""Times and places, as they are printed."""
+"""Times, counts and places, as they are printed."""
 
 from pathlib import PurePath
 
@@ -8,6 +8,10 @@ def duration(seconds: float) -> str:
         if seconds < until:
             return f"{seconds / size:.3g} {unit}" if seconds / size < 999 else f"{seconds / size:.0f} {unit}"
     return f"{seconds / 86400:,.1f} days"
+
+
+def count(number: int | None, exact: bool = True) -> str:
+    return "" if number is None else f"{'~' * (not exact)}{number:,}"
 
 
 def place(file: str | None, line: int | None) -> str:

@@ -7,7 +7,6 @@ the saved format: a field that is added to any type in it needs a default.
 from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from loopcast.analysis.catalogue import Catalogue
@@ -18,6 +17,7 @@ from loopcast.errors import InputError, ProgramFailure
 from loopcast.execute.channel import Report
 from loopcast.execute.run import Invocation, Limit, Outcome
 from loopcast.ir.model import Module
+from loopcast.results import saving
 from loopcast.results.schema import Result
 from loopcast.timing.plan import make_plan
 from loopcast.transform import counting
@@ -80,17 +80,15 @@ def build(program: Program, depth: Depth, assumed: dict[tuple[str, int, int], in
     return program.variant(name, make, ["memory.c", "alone.c"], bare=True).executable
 
 
-def load(path: Path) -> Result:
+def load(text: str, path: Path) -> Result:
     """The result that follows from a file of counts."""
+    run = saving.decode(text, _Run, path)
+    legend = unpack(run.legend, _Legend, path)
     try:
-        run = msgspec.json.decode(path.read_bytes(), type=_Run)
-        legend = unpack(run.legend, _Legend, path)
         legend.result.arguments = [bytes.fromhex(each).decode(errors="replace") for each in run.arguments]
         if len(legend.counters) != len(run.report.counters):
             raise ValueError("some counters are missing")
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    except (ValueError, msgspec.DecodeError) as error:
+    except ValueError as error:
         raise InputError(f"{path} is not a result that this loopcast can read: {error}") from error
     return _result(path, run, legend)
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from loopcast.results.breakdown import loop_part, own_seconds
 from loopcast.results.schema import Result
 from loopcast.results.sweep import Point, Sweep, as_number
-from loopcast.views.sweep import iterations
 
 _LOOP_FIELDS = (
     "id function file line column depth parent trip_count trip_kind total entries iterations exact seconds".split()
@@ -36,7 +35,7 @@ def _figures(point: Point) -> list[object]:
     limit = point.limit
     return [
         point.status, point.seconds, *(point.seconds_range or (None, None)), point.speedup, point.efficiency,
-        point.peak_bytes, iterations(point),
+        point.peak_bytes, point.iterations,
         *((limit.kind, limit.name, limit.file, limit.line, limit.seconds) if limit else [None] * 5), point.reason,
     ]  # fmt: skip
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from loopcast.results.breakdown import Breakdown
 from loopcast.results.schema import LoopRow, Result
 from loopcast.toolchain.cache import file_digest
-from loopcast.views.html.tables import count, trips_of
-from loopcast.views.words import duration
+from loopcast.views.loops import trips_of
+from loopcast.views.words import count, duration
 
 _WHOLE_BYTES, _EXCERPT_BYTES = 900_000, 500_000  # Of the page, for all files together.
 _LINE_BYTES, _NOTE_BYTES = 40, 300  # What the markup adds.
@@ -50,8 +50,8 @@ def _loop_note(row: LoopRow, result: Result) -> Note:
     share = (row.seconds or 0) / (result.seconds or 1)
     figures = [f"{duration(row.seconds)} ({share:.1%})"] if row.seconds and row.seconds >= 1e-5 else []
     if row.entries:
-        entries = f" in {count(row.entries, row.exact).text} entries" * (row.entries > 1)
-        figures.append(f"{count(row.iterations, row.exact).text} iterations{entries}")
+        entries = f" in {count(row.entries, row.exact)} entries" * (row.entries > 1)
+        figures.append(f"{count(row.iterations, row.exact)} iterations{entries}")
     elif row.entries == 0:
         figures.append("never reached" if row.exact else "taken not to be reached")
     details = {
@@ -65,7 +65,7 @@ def _loop_note(row: LoopRow, result: Result) -> Note:
 
 
 def _calls(number: int, exact: bool, callee: str) -> str:
-    return f"{count(number, exact).text} call{'s' * (number != 1)} of {callee}"
+    return f"{count(number, exact)} call{'s' * (number != 1)} of {callee}"
 
 
 def _notes(result: Result, graph: Breakdown) -> dict[str, dict[int, list[Note]]]:
@@ -88,7 +88,7 @@ def _notes(result: Result, graph: Breakdown) -> dict[str, dict[int, list[Note]]]
         if message.file and message.line and message.calls:
             figures = [duration(message.seconds)] if message.seconds else []
             figures.append(_calls(message.calls, message.exact, message.call))
-            figures += [f"{count(message.bytes, message.exact).text} bytes"] * bool(message.bytes)
+            figures += [f"{count(message.bytes, message.exact)} bytes"] * bool(message.bytes)
             notes[message.file][message.line].append(Note(figures, [], (message.seconds or 0) / (result.seconds or 1)))
     return notes
 

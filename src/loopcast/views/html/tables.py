@@ -10,7 +10,8 @@ from loopcast.results.breakdown import RUN, Breakdown, Node, Part
 from loopcast.results.schema import LoopRow, Result
 from loopcast.results.sweep import Sweep, as_number
 from loopcast.views import sweep as sweeps
-from loopcast.views.words import duration, place
+from loopcast.views.loops import trips_of
+from loopcast.views.words import count, duration, place
 
 _MOST_PATHS, _MOST_PARTS, _MOST_MESSAGES, _MOST_FORMULAS = 1500, 10, 200, 60
 _LEAST_SHARE, _OPEN_SHARE = 1e-5, 0.1
@@ -45,8 +46,8 @@ class Table:
         self.rows = [row._replace(cells=[row.cells[at] for at in kept]) for row in self.rows]
 
 
-def count(number: int | None, exact: bool = True) -> Cell:
-    return Cell("") if number is None else Cell(f"{'~' * (not exact)}{number:,}", number)
+def _count(number: int | None, exact: bool = True) -> Cell:
+    return Cell(count(number, exact), number)
 
 
 def _time(seconds: float | None) -> Cell:
@@ -67,11 +68,6 @@ def header_of(row: LoopRow) -> str:
     return f"loop over {row.variable}" if row.variable else "loop"
 
 
-def trips_of(row: LoopRow) -> str | None:
-    resolved = f" = {row.resolved}" * (row.resolved not in (None, row.trip_count))
-    return row.trip_count and "at most " * (row.trip_kind == "upper_bound") + row.trip_count + resolved
-
-
 class Costs:
     """Where the time goes or, in a result that has none, where the iterations are."""
 
@@ -85,7 +81,7 @@ class Costs:
 
     def _iterations(self, part: Part) -> list[Cell]:
         row = self._graph.rows.get(part)
-        return [count(row.iterations, row.exact), count(row.measured_iterations)] if row else [Cell("")] * 2
+        return [_count(row.iterations, row.exact), _count(row.measured_iterations)] if row else [Cell("")] * 2
 
     def hottest(self) -> Table:
         own, rows = self._graph.own, []
@@ -109,7 +105,7 @@ class Costs:
             cells = [
                 Cell(header_of(row) if row else link.part.name, kind=f"name {link.part.kind}"),
                 _place(link.file, link.line, self._anchor), _share(node.cost, self._whole), self._cost(node.cost),
-                self._cost(node.own), count(link.count, link.exact), *self._iterations(link.part),
+                self._cost(node.own), _count(link.count, link.exact), *self._iterations(link.part),
             ]  # fmt: skip
             is_open = any(child.cost > _OPEN_SHARE * self._whole for child in node.children) or depth == 0
             yield Row(cells, depth, is_open if node.children else None)
@@ -124,7 +120,7 @@ def messages(result: Result, anchor: Anchor) -> Table:
     rows = [
         Row([
             Cell(row.call, kind="name"), _place(row.file, row.line, anchor), _time(row.seconds),
-            _time(row.waiting_seconds), count(row.calls, row.exact),
+            _time(row.waiting_seconds), _count(row.calls, row.exact),
             Cell("~" * (not row.exact) + decimal(row.bytes) if row.bytes else "", row.bytes),
         ])
         for row in made[:_MOST_MESSAGES]
@@ -147,7 +143,7 @@ def roofline(result: Result, anchor: Anchor) -> Table:
 
 
 def inputs(result: Result) -> Table:
-    rows = [Row([Cell(each.name, kind="name"), count(each.value), Cell(each.source)]) for each in result.inputs]
+    rows = [Row([Cell(each.name, kind="name"), _count(each.value), Cell(each.source)]) for each in result.inputs]
     return Table(["Name", "Value", "From"], range(1, 2), rows)
 
 

@@ -4,18 +4,15 @@ import sys
 from collections.abc import Callable
 from importlib.metadata import version
 
-from loopcast.errors import InputError, LoopcastError
+from loopcast.errors import InputError
 from loopcast.results.inspection import Tool
 from loopcast.toolchain import compilers, mpi
 from loopcast.toolchain.build import Build, find_tool, system_compiler
 from loopcast.toolchain.llvm import LLVM_VERSION
 from loopcast.toolchain.workshop import Workshop
+from loopcast.workflows.inspection import graphviz
 
 _Found = tuple[str | None, str | None]  # A path, and a version.
-
-
-def _graphviz() -> list[str]:
-    return [find_tool(("dot",), "Install Graphviz (on Debian and Ubuntu: apt install graphviz), or ask for DOT.")]
 
 
 def _binutils(name: str) -> list[str]:
@@ -39,7 +36,7 @@ def tools(workshop: Workshop, build: Build) -> list[Tool]:
         ("cc", "linking", lambda: ask([system_compiler()])),
         ("c++filt", "C++ names", lambda: ask(_binutils("c++filt"))),
         ("nm", "symbols of libraries", lambda: ask(_binutils("nm"))),
-        ("dot", "graphs as SVG", lambda: ask(_graphviz(), "-V")),
+        ("dot", "graphs as SVG", lambda: ask(graphviz.command(), "-V")),
         ("SimGrid", "predicting MPI programs", lambda: _of_mpi(mpi.simgrid())),
         ("mpicc", "real MPI runs", lambda: _of_mpi(mpi.installed(workshop, build))),
         ("libomp", "OpenMP", lambda: (compilers.openmp_runtime(), None)),
@@ -52,12 +49,3 @@ def tools(workshop: Workshop, build: Build) -> list[Tool]:
         except InputError as error:
             found.append(Tool(name=name, purpose=purpose, remedy=str(error)))
     return found
-
-
-def svg(workshop: Workshop, dot: str) -> str:
-    source = workshop.cache.draft() / "graph.dot"
-    source.write_text(dot, encoding="utf-8")
-    done = workshop.run([*_graphviz(), "-Tsvg", source])
-    if done.returncode:
-        raise LoopcastError(f"Graphviz could not draw the graph. Ask for DOT instead. It said: {done.stderr.strip()}")
-    return done.stdout

@@ -57,10 +57,6 @@ def _series(grid: Grid, axis: str) -> list[Series]:
     return sorted(found.values(), key=lambda series: min(series.points))
 
 
-def _work(result: Result) -> int:
-    return sum(row.iterations or 0 for row in result.loops)
-
-
 def _workers(sweep: Sweep, point: Point) -> int:
     """Both count where they change together."""
     return math.prod(int(point.values.get(name, 1)) for name in (RANKS, THREADS)) if sweep.scaling else 1
@@ -69,7 +65,7 @@ def _workers(sweep: Sweep, point: Point) -> int:
 def _work_grows(sweep: Sweep) -> bool:
     for series in sweep.series:
         points = [sweep.points[at] for at in series.points]
-        work = [(int(point.values[sweep.axis]), _work(point.result)) for point in points if point.result]
+        work = [(int(point.values[sweep.axis]), point.iterations or 0) for point in points if point.result]
         if len(work) > 1 and work[-1][1] > work[0][1] * (work[-1][0] / work[0][0]) ** _GROWING:
             return True
     return False
