@@ -19,7 +19,7 @@ from typing import Any
 import tables
 
 from loopcast import api, cli
-from loopcast.cli.options import program_of
+from loopcast.api.options import grouped
 from loopcast.errors import LoopcastError
 
 OWN_LIST = Path(__file__).parent / "programs" / "list"
@@ -42,7 +42,8 @@ def predict(words: list[str]) -> dict[str, Any]:
 
 
 def request(words: list[str]) -> tuple[api.Build, api.Invocation]:
-    return program_of(cli.loopcast.commands["predict"].make_context("predict", list(words)).params)
+    options = grouped(api.predict, cli.loopcast.commands["predict"].make_context("predict", list(words)).params)
+    return options["build"], options["invocation"]
 
 
 def compare_counts(words: list[str]) -> dict[str, int]:

@@ -22,8 +22,9 @@ from statistics import fmean, median
 from compare import programs
 
 from loopcast import api, cli
-from loopcast.api.session import open_program, workshop_of
-from loopcast.cli.options import program_of
+from loopcast.api.options import grouped
+from loopcast.api.session import open_program
+from loopcast.api.settings import workshop_of
 from loopcast.errors import LoopcastError
 from loopcast.execute.placement import Cluster, platform_text
 from loopcast.toolchain import link, mpi
@@ -39,9 +40,9 @@ EXIT_SHIM = "void smpi_exit(int); void __wrap_exit(int status) { smpi_exit(statu
 
 class Case:
     def __init__(self, words: list[str]) -> None:
-        options = cli.loopcast.get_command(None, "predict").make_context("predict", list(words)).params
-        self.words, self.settings = words, api.Settings(options["cache"]) if options["cache"] else api.Settings()
-        self.build, self.invocation = program_of(options)
+        options = grouped(api.predict, cli.loopcast.commands["predict"].make_context("predict", list(words)).params)
+        self.words, self.settings = words, options["settings"]
+        self.build, self.invocation = options["build"], options["invocation"]
         self.ranks, self.asked = options["ranks"], {name: options[name] for name in ("assume", "budget")}
 
     def open(self, *, simulated: bool):

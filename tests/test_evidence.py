@@ -9,7 +9,6 @@ from conftest import EXAMPLES, assumed, loop_at
 
 from loopcast import api
 from loopcast.errors import InputError
-from loopcast.results import schema
 from loopcast.timing import laws
 
 POISSON, SWEEPS = EXAMPLES / "poisson.c", 30
@@ -46,7 +45,7 @@ GRADIENTS = """
 
 def saved(project, source, *arguments, **build):
     path = project.folder / f"profile{len(list(project.folder.glob('profile*')))}.json"
-    schema.save(project.profile(source, *arguments, **build), path)
+    api.save(project.profile(source, *arguments, **build), path)
     return path
 
 

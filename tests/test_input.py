@@ -7,7 +7,7 @@ import shutil
 import pytest
 from conftest import EXAMPLES, assumed, loop_at
 
-from loopcast.results import schema
+from loopcast import api
 
 WAVES = sorted((EXAMPLES / "waves").glob("*.f90"))
 SIZED = '#include "size.h"\nint main(void) { volatile double x = 0;\nfor (int i = 0; i < SIZE; i++) x += i; }\n'
@@ -157,7 +157,7 @@ def test_options_reach_the_program_and_the_result_reads_back(project):
         FACTOR="10",
     )
     assert "421" in done.stdout and "all equal" in done.stdout
-    result = schema.load(project.folder / "result.json")
+    result = api.load(project.folder / "result.json")
     assert (result.kind, result.comparison.wrong_exact_counts) == ("check", 0)
     assert (result.loops[0].iterations, result.loops[0].measured_iterations) == (421, 421)
 

@@ -10,7 +10,6 @@ from conftest import EXAMPLES, ROOT, assumed, loop_at
 from loopcast import api
 from loopcast.errors import InputError
 from loopcast.results import machine as machine_file
-from loopcast.results import schema
 from loopcast.timing.model.boxes import Box, union
 from loopcast.views.plotting import render
 from loopcast.views.roofline import roofline_figure
@@ -177,7 +176,7 @@ def test_a_loop_that_the_computation_ends_gives_no_figure_until_it_is_assumed(pr
 def test_the_answer_is_shown_saved_and_plotted(project):
     done = project.command("predict", HEAT, "--machine", SAVED, "-o", "result.json", "--", 500_000, 100)
     assert "; model)" in done.stdout and "Why it is slow" in done.stdout
-    result = schema.load(project.folder / "result.json")
+    result = api.load(project.folder / "result.json")
     assert result.peak_bytes > 1e12 and "model-memory" in assumed(result)
     assert loop_at(result, 64).seconds > 0.8 * result.seconds
     assert b"heat.c:38" in render(roofline_figure(result), "svg")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from loopcast.api.session import Settings, workshop_of
+from loopcast.api.settings import Settings, workshop_of
 from loopcast.execute.placement import Cluster
 from loopcast.results import machine as machine_file
 from loopcast.results.machine import Machine

@@ -42,16 +42,8 @@ def extensions(program: Program) -> list[Extension]:
     return [Extension("messages", _instrument, ("mpi_real.c",))] * program.survey.uses_mpi
 
 
-def has_ranks(program: Program, cluster: Cluster) -> bool:
-    if cluster.ranks > 1 and not program.survey.uses_mpi:
-        raise InputError(
-            f"--np {cluster.ranks}: the program makes no MPI call. Check its -D options, or leave out --np."
-        )
-    return program.survey.uses_mpi
-
-
 def launched(program: Program, invocation: Invocation, cluster: Cluster) -> Invocation:
-    if not has_ranks(program, cluster):
+    if not program.survey.uses_mpi:
         return invocation
     default = [] if cluster.launcher else mpi.installed(program.workshop, program.build).launcher
     return replace(invocation, started_by=cluster.command(default))
