@@ -90,6 +90,7 @@ class Traffic:
     mutable: frozenset[Site]
     blocks: dict[Site, list[Key]]
     site_doubts: dict[Site, int]  # On its arguments.
+    felt_doubts: int  # Those that reach what the minicore runs. The others get no further than a cut.
     block_doubts: dict[Key, int]  # As the outline's, with those of `notes` added.
     notes: list[tuple[Site, Note]]
     starved: frozenset[Key]  # The cut branches that test what hollow messages would have brought.
@@ -190,11 +191,13 @@ def traffic(piece: Slice) -> Traffic:
     for call, site in calls.items():
         site_doubts[site] |= in_blocks[call.block]
         site_doubts[site] |= masks.get(call, 0) if max(site.call.sent.buffer, site.call.received.buffer) >= 0 else 0
+    felt = graph.backward([*calls, *piece.kept.intersection(piece.branches)], piece.cuts)
     carried = _carried(piece, calls)
     lost = [_results(graph, call).get("data") for call, site in calls.items() if site not in carried]
     starved = graph.forward(filter(None, lost), piece.step_exits)
     return Traffic(
         carried, _mutable(piece, calls, carried), dict(blocks), dict(site_doubts),
+        sum(1 << bit for bit, doubt in enumerate(doubts) if doubt.node in felt),
         {key_of(block): mask for block, mask in in_blocks.items()}, notes,
         frozenset(key_of(branch.block) for branch in piece.cuts if branch in starved),
     )  # fmt: skip

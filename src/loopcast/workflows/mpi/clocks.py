@@ -15,15 +15,8 @@ from loopcast.workflows.mpi.runners import Deadlock, Simulator, findings_of
 
 _FEWEST_PASSES = 6  # On each rank. Fewer leave nothing to skip.
 _MOSTLY = 0.5  # An inner loop that also runs once before the steps must not cut them up.
-_FICKLE = (
-    "clock",
-    "entropy",
-    "unknown",
-    "address",
-    "order",
-    "arrival",
-    "wildcard",
-)  # Doubts that may differ between two runs.
+# Doubts that may differ between two runs.
+_FICKLE = ("clock", "entropy", "unknown", "address", "order", "arrival", "wildcard")
 
 
 @dataclass(frozen=True)
@@ -51,7 +44,7 @@ def _simulate(
 
 def _step_loops(simulator: Simulator, counted: Counted, traffic: Traffic) -> list[int]:
     """The outermost loops that communicate and repeat. There are none unless every run makes the same calls."""
-    fickle = sum(note.bit for note in counted.notes if note.kind in _FICKLE)
+    fickle = sum(note.bit for note in counted.notes if note.kind in _FICKLE) & traffic.felt_doubts
     if not traffic.mutable or any(doubts & fickle for doubts in traffic.site_doubts.values()):
         return []
     ranks, numbers = findings_of(counted.outcome).ranks, {loop: at for at, loop in enumerate(simulator.loops)}
