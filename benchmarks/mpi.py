@@ -5,6 +5,7 @@ Each line of LIST is a name and then what follows `loopcast predict`, as for com
 counts   Each rank's counts, calls and bytes, against a real run's.
 real     The time, against real runs under the launcher. There must be a core for each rank.
 simgrid  The time and the cost, against smpirun running the whole program, with one rank to a node.
+messages The time of the messages alone, against smpirun running the whole program with its computing left out.
 cost     The time and the memory that the prediction itself takes, once everything is built.
 """
 
@@ -27,12 +28,19 @@ from loopcast.api.session import open_program
 from loopcast.api.settings import workshop_of
 from loopcast.errors import LoopcastError
 from loopcast.execute.placement import Cluster, platform_text
+from loopcast.timing.steps import skipped
 from loopcast.toolchain import link, mpi
 from loopcast.toolchain.frontend import compile_units
 from loopcast.workflows.mpi import network, real
+from loopcast.workflows.mpi.answer import whole_time
+from loopcast.workflows.mpi.clocks import run_clocks, survey
+from loopcast.workflows.mpi.compute import Compute, per_counter
+from loopcast.workflows.mpi.counting import census
 from loopcast.workflows.mpi.predict import predict
+from loopcast.workflows.mpi.runners import Simulator
 from loopcast.workflows.question import Question
 from loopcast.workflows.runner import Runner
+from loopcast.workflows.settling import Settling
 
 # Without this, the first Fortran rank to end would end them all.
 EXIT_SHIM = "void smpi_exit(int); void __wrap_exit(int status) { smpi_exit(status); }\n"
@@ -94,34 +102,74 @@ def whole_library(case: Case, folder: Path) -> Path:
         build = mpi.for_simulation(workshop, case.build, asked=True)
         build = replace(build, cflags=(*build.cflags, "-fPIC"), fflags=(*build.fflags, "-fPIC"))
         objects = [*compile_units(workshop, build, native=True).values()]
+        objects += [path for each in build.includes for path in each.glob("short.o")]  # mpi_f08's calls without ierror.
         objects.append(link.compile_runtime(workshop, folder / "exit.c", ["-fPIC"]))
         build = replace(build, linking=(*build.linking, "-shared", "-Wl,--wrap=exit,--no-as-needed", "-lsimgrid"))
         link.link(workshop, build, objects, needs, folder / "whole")
     return folder / "whole"
 
 
+def write_platform(case: Case, folder: Path) -> Path:
+    (folder / "platform.xml").write_text(platform_text(Cluster(case.ranks).network(), case.ranks))
+    return folder / "platform.xml"
+
+
+def smpirun(case: Case, platform: Path, library: Path, *options: str) -> tuple[float, float, float]:
+    """The simulated time, the mean rank's computing, and the time that it all took."""
+    # At the platform's own speed, a second of computing here is a second there.
+    command = ["smpirun", "-np", str(case.ranks), "-platform", platform, "--cfg=smpi/host-speed:1Gf", *options]
+    command += ["--cfg=smpi/display-timing:yes", "--cfg=surf/precision:1e-9", library, *case.invocation.arguments]
+    start = time.monotonic()
+    done = subprocess.run(command, cwd=platform.parent, capture_output=True, text=True)
+    spent = time.monotonic() - start
+    if not (found := re.search(r"Simulated time: (\S+) seconds.*?(\S+) seconds were actual", done.stderr, re.S)):
+        raise LoopcastError(done.stderr[-600:])
+    return float(found[1]), float(found[2]) / case.ranks, spent
+
+
+def warm_memory(size: float) -> None:
+    """A virtual machine hands idle pages back to its host, and the next to touch them pays up to ten times over."""
+    _ = b"x" * int(1.2 * size)
+
+
 def against_simgrid(case: Case, runs: int) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as name:
-        platform, library = Path(name, "platform.xml"), whole_library(case, Path(name))
-        platform.write_text(platform_text(Cluster(case.ranks).network(), case.ranks))
+        platform, library = write_platform(case, Path(name)), whole_library(case, Path(name))
         options = {"ranks": case.ranks, "platform": platform, "settings": case.settings, **case.asked}
-        predicted = [api.predict(case.build, case.invocation, **options) for _ in range(runs)]
-        # At the platform's own speed, a second of computing here is a second there.
-        command = ["smpirun", "-np", str(case.ranks), "-platform", platform, "--cfg=smpi/host-speed:1Gf"]
-        command += ["--cfg=smpi/display-timing:yes", library, *case.invocation.arguments]
-        start = time.monotonic()
-        done = subprocess.run(command, cwd=name, capture_output=True, text=True)
-        spent = time.monotonic() - start
-    if not (found := re.search(r"Simulated time: (\S+) seconds", done.stderr)):
-        raise LoopcastError(done.stderr[-600:])
+        size = case.ranks * api.predict(case.build, case.invocation, **options).mpi.peak_bytes.mean
+        predicted, wholes = [], []
+        for _ in range(runs):
+            warm_memory(size)
+            wholes.append(smpirun(case, platform, library))
+            predicted.append(api.predict(case.build, case.invocation, **options))
+    simulated, computing, spent = (sorted(column) for column in zip(*wholes, strict=True))
     seconds, executed = median(map(timed, predicted)), median(each.executed_seconds for each in predicted)
     return {
-        "SimGrid (s)": f"{float(found[1]):.3f}",
-        "Predicted (s)": f"{seconds:.3f}",
-        "Error": seconds / float(found[1]) - 1,
-        "SimGrid ran for (s)": f"{spent:.1f}",
-        "loopcast ran for (s)": f"{executed:.1f}",
-        "Cost": f"{executed / spent:.0%}",
+        "MB a rank": f"{size / case.ranks / 1e6:.3g}",
+        "SimGrid (s)": f"{median(simulated):.3g}",
+        "Spread": f"{(simulated[-1] - simulated[0]) / median(simulated):.0%}",
+        "Error": seconds / median(simulated) - 1,
+        "In compute": f"{median(each.mpi.compute_seconds.mean for each in predicted) / median(computing) - 1:+.1%}",
+        "SimGrid ran for (s)": f"{median(spent):.1f}",
+        "Cost": f"{executed / median(spent):.1%}",
+    }
+
+
+def messages_alone(case: Case, runs: int) -> dict[str, object]:
+    """With computing free on both sides, nothing is timed, so one run tells all."""
+    with tempfile.TemporaryDirectory() as name, case.open(simulated=True) as program:
+        platform, question = write_platform(case, Path(name)), Question(**case.asked)
+        whole = smpirun(case, platform, whole_library(case, Path(name)), "--cfg=smpi/simulate-computation:no")[0]
+        network = Cluster(case.ranks, platform=platform).network()
+        simulator = Simulator(program, case.invocation, question.budget, case.ranks, 1, network)
+        run = census(program, simulator, Settling(program, simulator, question), lambda _: None, timed=False).reduced
+        steps = survey(simulator, run.counted, run.traffic, [])
+        clocks = run_clocks(simulator, run.counted, replace(steps.job, costs=[per_counter(run.counted, {})]))
+    return {
+        "Steps": steps.steps,
+        "Simulated": steps.steps - skipped(clocks.plan),
+        "SimGrid (s)": f"{whole:.4g}",
+        "Error": whole_time(clocks, Compute(), 0.0)[0] / whole - 1,
     }
 
 
@@ -139,7 +187,9 @@ def cost(case: Case, runs: int) -> dict[str, object]:
 
 
 def main() -> None:
-    kinds = {"counts": counts, "real": against_real, "simgrid": against_simgrid, "cost": cost}
+    kinds = {
+        "counts": counts, "real": against_real, "simgrid": against_simgrid, "messages": messages_alone, "cost": cost,
+    }  # fmt: skip
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kind", choices=kinds)
     parser.add_argument("list", type=Path, metavar="LIST")
