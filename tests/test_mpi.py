@@ -11,6 +11,8 @@ from conftest import EXAMPLES, assumed, loop_at
 from loopcast import api
 from loopcast.errors import InputError, ProgramFailure
 from loopcast.execute.placement import Cluster
+from loopcast.timing import sampling
+from loopcast.timing.jitter import jitter
 from loopcast.timing.representatives import represent
 from loopcast.timing.steps import plan_steps, skipped
 from loopcast.workflows.mpi import clocks, network
@@ -300,6 +302,85 @@ def test_skipped_steps_take_as_long_as_simulated_ones(project, monkeypatch):
     assert skipping.mpi.simulated_steps < 30 < whole.mpi.simulated_steps
     assert skipping.seconds == pytest.approx(whole.seconds, rel=0.01)
     assert [(row.calls, row.bytes) for row in skipping.messages] == [(row.calls, row.bytes) for row in whole.messages]
+
+
+def test_steps_are_skipped_although_a_clock_reaches_their_cut_exit(project):
+    source = project.write("a.c", program("""
+static double u[1000]; double start = MPI_Wtime(), change, longest;
+for (int step = 0; step < 1000000; step++) {
+  for (int i = 0; i < 1000; i++) u[i] = 0.5 * u[i] + 1;
+  MPI_Allreduce(u, &change, 1, MPI_DOUBLE, MPI_MAX, WORLD);
+  start = MPI_Wtime() - start; MPI_Allreduce(&start, &longest, 1, MPI_DOUBLE, MPI_MAX, WORLD);
+  if (change < 1e-9) break;
+}
+"""))  # fmt: skip
+    result = predict(project, source, 4, time="sampled", assume=["a.c:3=5000"])
+    assert result.mpi.simulated_steps < 30 < 5000 <= result.mpi.steps
+
+
+IN_STEP = program("""
+volatile double x = 1;
+for (int step = 0; step < atoi(argv[1]); step++) {
+  for (long i = 0; i < 1000000; i++) x = x * 0.5 + 1;
+  MPI_Barrier(WORLD);
+}
+""")
+
+
+def test_ranks_in_step_wait_for_whichever_is_held_up(project, monkeypatch):
+    """The largest of 16 normal deviates is 1.77 on average."""
+    variance = 1e-7
+    monkeypatch.setattr(sampling, "jitter", lambda loops: variance)
+    result = predict(project, project.write("a.c", IN_STEP), 16, 400, time="sampled", latency=0.0, ranks_per_node=1)
+    deviation = (variance * result.mpi.compute_seconds.mean / 400) ** 0.5
+    assert result.mpi.waiting_seconds.mean == pytest.approx(400 * 1.77 * deviation, rel=0.35)
+    assert result.mpi.simulated_steps < 30
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_jitter_is_the_variance_in_a_second_whatever_the_stretches_and_the_trend(seed):
+    rng, stretches = random.Random(seed), []
+    for at in range(2000):
+        work = rng.uniform(2e-3, 2e-2)
+        stretches.append(((1 + at / 4000) * rng.gauss(work, (1e-6 * work) ** 0.5), work))
+    assert jitter([stretches]) == pytest.approx(1.25e-6, rel=0.25)
+    assert jitter([[(rng.uniform(2e-3, 2e-2), 1.0) for _ in range(50)]]) < 0.04**2 * 2e-2  # Unlike work is no noise.
+    assert jitter([stretches[:3]]) == 0
+
+
+def test_ranks_that_sleep_in_turn_wait_for_each_other(project):
+    body = "for (int step = 0; step < 40; step++) { if (step % ranks == rank) usleep(5000); MPI_Barrier(WORLD); }"
+    result = predict(project, project.write("a.c", program(body)), 4, time="sampled")
+    assert result.seconds == pytest.approx(4 * result.mpi.compute_seconds.mean, rel=0.02)
+
+
+def test_threads_in_calls_at_once_get_counts_and_no_time(project):
+    source = project.write("a.c", program("""
+#pragma omp parallel num_threads(2)
+{
+  double out = 0, in; int tag = omp_get_thread_num() ^ rank;
+  MPI_Sendrecv(&out, 1, MPI_DOUBLE, !rank, tag, &in, 1, MPI_DOUBLE, !rank, tag, WORLD, MPI_STATUS_IGNORE);
+}
+""", "#include <omp.h>").replace("MPI_Init(&argc, &argv)", "MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &argc)"))  # fmt: skip
+    result = predict(project, source, 2)
+    assert (message(result, "MPI_Sendrecv"), "deadlock-unchecked" in assumed(result)) == ((4, 32), True)
+    result = predict(project, source, 2, time="sampled")
+    assert (result.seconds, "Several threads of a rank" in result.reason) == (None, True)
+
+
+def test_another_machine_gives_its_cores_and_its_network(project):
+    saved = json.loads((Path(__file__).parent / "saved" / "machine.json").read_text())
+    figures = {"source": "measured", "latency": 0.5, "bandwidth": 1e9, "node_latency": 0.25, "node_bandwidth": 2e9}
+    machine = project.write("machine.json", json.dumps(saved | {"cores": 2, "network": figures}))
+
+    def seconds(*options):
+        arguments = project.write("a.c", PING_PONG), "--np", 2, "--machine", machine, *options, "--json"
+        result = json.loads(project.command("predict", *arguments, "--", 10**9, 100).stdout)
+        assert (result["time_method"], result["mpi"]["network"]["source"]) == ("model", "measured")
+        return result["seconds"]
+
+    assert seconds() == pytest.approx(200 * (0.25 + 0.5), rel=0.01)
+    assert seconds("--ranks-per-node", 1) == pytest.approx(200 * (0.5 + 1), rel=0.01)
 
 
 def test_ranks_wait_for_the_busiest(project):

@@ -14,7 +14,7 @@ _WORK = {
     "load": 1.0, "store": 1.0, "fadd": 1.0, "fsub": 1.0, "fmul": 1.0, "fdiv": 4.0, "frem": 20.0, "fcmp": 1.0,
     "sdiv": 2.0, "udiv": 2.0, "srem": 2.0, "urem": 2.0, "br": 0.5, "switch": 1.0, "phi": 0.0,
 }  # fmt: skip
-_OTHER_WORK, _CALL_WORK, _LIBRARY_WORK, _BULK_WORK = 0.05, 2.0, 30.0, 200.0
+_OTHER_WORK, _CALL_WORK, _LIBRARY_WORK, _BULK_WORK, _SLEEP_WORK = 0.05, 2.0, 30.0, 200.0, 1e6
 _SLOW_INTRINSICS = tuple(f"@llvm.{name}" for name in ("sin", "cos", "tan", "exp.", "log", "pow.", "atan"))
 
 
@@ -44,7 +44,7 @@ def work_of(graph: Dependence, instruction: Instruction) -> float:
         return _WORK.get(instruction.op, _OTHER_WORK)
     callee = instruction.args[0]
     if is_bulk(graph, instruction):
-        return _BULK_WORK
+        return _SLEEP_WORK if "sleep" in callee.lower() and graph.effects.roles(instruction) else _BULK_WORK
     is_cheap = callee.startswith("@llvm.") and not callee.startswith(_SLOW_INTRINSICS)
     return _CALL_WORK if is_cheap or instruction in graph.calls.targets else _LIBRARY_WORK
 

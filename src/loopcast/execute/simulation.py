@@ -13,7 +13,7 @@ from loopcast.errors import InputError
 PARTS = ("memory.c", "mpi_world.c", "mpi_simulate.c", "mpi_steps.c", "mpi_fortran.c", "mpi_record.c", "mpi_mend.c")
 MOST_STEPS = 2 << 20
 _PAGE, _OUTPUT_WORDS, _LOG_WORDS = mmap.PAGESIZE // 8, 24 << 20, 3 << 20
-_REQUEST, _SUMMARY, _REPORT, _TALLY = 18, 3, 6, 5  # Words.
+_REQUEST, _SUMMARY, _REPORT, _TALLY = 19, 4, 6, 5  # Words.
 _OWN_OUTPUT = 8 << 10  # Words, of each rank's minicore.
 _RANKS_AT = _PAGE + 2 * _OWN_OUTPUT
 
@@ -51,6 +51,7 @@ class Job:
     plan: Sequence[int] = ()
     costs: Sequence[Sequence[float]] = ()  # Tables, of what one count of each counter costs.
     table_of_rank: Sequence[int] = ()
+    jitter: float = 0.0  # As timing/jitter.py defines it.
     logged: Sequence[int] = ()  # Ranks.
 
 
@@ -78,6 +79,7 @@ class Findings:
     trouble: Trouble
     hosts: int
     last_rank: int
+    calls_from_threads: bool  # Whether a rank asked for MPI_THREAD_MULTIPLE.
     ranks: list[RankReport]
     most: Sequence[int]  # Of each word of the minicore's own output, over the ranks.
     least: Sequence[int]
@@ -122,7 +124,7 @@ class Layout:
             add(array("Q", text + bytes(8 - len(text) % 8))),
         ]
         words[:_REQUEST] = [
-            len(words), job.mode, *self._sizes, job.steps or len(job.plan), *places,
+            len(words), job.mode, *self._sizes, job.steps or len(job.plan), round(1e12 * job.jitter), *places,
             _RANKS_AT, self._rank_words, self._counters_at, self._steps_at, _LOG_WORDS,
         ]  # fmt: skip
         return words
@@ -142,4 +144,5 @@ class Layout:
         logs = {rank: output[at : at + output[at] // 8].tobytes() for rank, at in starts.items() if output[at]}
         steps = output[self._steps_at : self._logs_at]
         most, least = (output[at : at + _OWN_OUTPUT] for at in (_SUMMARY, _SUMMARY + _OWN_OUTPUT))
-        return Findings(Trouble(output[0]), output[1], output[2], reports, most, least, steps[::2], steps[1::2], logs)
+        summary = Trouble(output[0]), output[1], output[2], bool(output[3])
+        return Findings(*summary, reports, most, least, steps[::2], steps[1::2], logs)

@@ -10,6 +10,7 @@ from operator import mul, sub
 from typing import NamedTuple
 
 from loopcast.analysis.lanes import Lanes
+from loopcast.timing.jitter import jitter
 from loopcast.timing.marks import Mark
 
 _DRIFT = 0.09  # How much a machine's speed differs between one second and the run's many.
@@ -40,6 +41,7 @@ class Estimate:
     per_loop: list[float]
     skipped: bool
     finished: list[bool]  # Whether each loop made all the passes that were expected of it.
+    jitter: float
 
 
 class _Share(NamedTuple):
@@ -88,7 +90,9 @@ def estimate(
     spread = math.hypot(math.sqrt(squared_doubt), _DRIFT * seconds)
     ended = [last == len(each) - 1 for last, each in zip(reached, marks, strict=True)]
     skipped = any(each.whole > each.real for each in shares)
-    return Estimate(seconds, spread, real, per_loop, skipped, [all(ended[loop::count]) for loop in range(count)])
+    finished = [all(ended[loop::count]) for loop in range(count)]
+    timed = ([(each.seconds, sum(each.parts)) for each in listed if each.kind == Kind.TIMED] for listed in stretches)
+    return Estimate(seconds, spread, real, per_loop, skipped, finished, jitter(timed))
 
 
 def _sum(shares: Iterable[_Share]) -> _Share:

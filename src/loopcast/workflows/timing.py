@@ -35,6 +35,7 @@ class Timing:
     reason: str | None = None  # Why there is no figure.
     seen: Seen = field(default_factory=dict)
     blocks: dict[Key, float] | None = None  # Each one's own seconds, where the model gives them.
+    jitter: float = 0.0  # As timing/jitter.py defines it.
 
 
 TOO_LARGE = Timing(reason="The run needs more memory than this machine has free, so it cannot be timed here.")
@@ -107,7 +108,8 @@ def _sample(
         return None, outcome
     bounds = max(found.seconds - found.spread, found.real_seconds * found.skipped), found.seconds + found.spread
     method: Literal["sampled", "measured"] = "sampled" if found.skipped else "measured"
-    timing = Timing(found.seconds, bounds, method, dict(zip(plan.sampled, found.per_loop, strict=True)))
+    per_loop = dict(zip(plan.sampled, found.per_loop, strict=True))
+    timing = Timing(found.seconds, bounds, method, per_loop, jitter=found.jitter)
     # Observing repeats the set-up, so it is left out where that is long.
     is_cheap = outcome.seconds < min(max(2.0, _OBSERVING_COST * found.seconds), runner.left / 2)
     if found.skipped and is_cheap and is_worth_observing(counted):

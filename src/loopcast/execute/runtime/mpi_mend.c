@@ -46,7 +46,7 @@ static int type_size(MPI_Datatype type, int *size) { return MPI_Type_size(type, 
 
 /* Real libraries give the support for threads that is asked for. */
 static int init_thread(int *count, char ***arguments, int required, int *provided) {
-  current->thread_level = required;
+  current->thread_level = required, SUMMARY->calls_from_threads |= required == MPI_THREAD_MULTIPLE;
   int error = MPI_Init_thread(count, arguments, required, provided);
   return *provided = required, error;
 }

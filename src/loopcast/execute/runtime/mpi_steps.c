@@ -14,6 +14,7 @@
 enum { SIMULATED, MEASURED, SKIPPED, USES = 4 }; /* A word of the plan is its class times USES, plus one of these. */
 enum { MOST_CLASSES = 256, MOST_SAMPLES = 15 };
 static const double ALIKE = 0.03, SHORTEST_SLEEP = 2e-8;
+static const double PAUSED = 0.02, MANY_PAUSES = 16; /* The part of a rank's time that it is held up for. */
 
 uint64_t mix(uint64_t hash, uint64_t value) {
   hash = (hash ^ value ^ 0x9e3779b97f4a7c15) * 0xbf58476d1ce4e5b9;
@@ -29,9 +30,23 @@ static double computed(struct rank *rank) {
   return (rank->charged = total) - before;
 }
 
+static double exponential(struct rank *rank) { return -log1p(-erand48(rank->dice)); }
+
+/* Keeps the mean, and adds the variance that sampling saw, as pauses of random length at random moments. */
+static double disturbed(struct rank *rank, double seconds) {
+  if (!request->jitter_ps || rank->is_skipping || seconds <= 0) return seconds;
+  double length = 1e-12 * request->jitter_ps / (2 * PAUSED), expected = PAUSED * seconds / length, pauses = 0;
+  if (expected > MANY_PAUSES)
+    pauses = expected + sqrt(4 * expected * exponential(rank)) * cos(2 * M_PI * erand48(rank->dice));
+  else
+    for (double at = exponential(rank); at < expected; at += exponential(rank)) pauses += exponential(rank);
+  return seconds + length * (pauses - expected);
+}
+
+/* A step loses as much time whether a pause falls on this rank or on one that it waits for. */
 static void charge(struct rank *rank) {
-  double seconds = computed(rank);
-  rank->clock += seconds, rank->report->compute_seconds += seconds;
+  double seconds = computed(rank), taken = disturbed(rank, seconds);
+  rank->clock += taken, rank->report->compute_seconds += taken, rank->step_seconds += taken - seconds;
 }
 
 static void spend(struct rank *rank, double seconds) {
@@ -70,7 +85,7 @@ static double usual(const double *samples) {
   int count = samples[0], dropped = (count + 1) / 4;
   double sum = 0;
   for (int i = 1 + dropped; i <= count - dropped; i++) sum += samples[i];
-  return count ? sum / (count - 2 * dropped) : 0;
+  return count ? fmax(sum, 0) / (count - 2 * dropped) : 0;
 }
 
 void end_step(struct rank *rank) {

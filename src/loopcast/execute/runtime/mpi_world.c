@@ -114,6 +114,8 @@ static struct rank *new_rank(int number) {
   struct rank *rank = calloc(1, sizeof *rank);
   uint64_t *own = output + request->ranks_at + number * request->rank_words, log_at = input[request->log_of_rank_at + number];
   rank->number = number, rank->next_option = 1, rank->folder = first_folder;
+  uint64_t seed = mix(0, number);
+  memcpy(rank->dice, &seed, sizeof rank->dice);
   rank->report = (struct report *)own, rank->counters = own + request->counters_in_rank_at;
   rank->costs = (const double *)input + input[request->costs_of_rank_at + number];
   rank->output = mmap(0, sizeof SUMMARY->most, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

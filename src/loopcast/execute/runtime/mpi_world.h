@@ -20,14 +20,14 @@ enum mode {
 
 /* Members that end in `_at` are places in the input or the output, in words. */
 struct request {
-  uint64_t words, mode, ranks, ranks_per_node, counters, sites, loops, steps;
+  uint64_t words, mode, ranks, ranks_per_node, counters, sites, loops, steps, jitter_ps;
   uint64_t is_step_at, costs_of_rank_at, log_of_rank_at, plan_at, texts_at;  /* Input. */
   uint64_t ranks_at, rank_words, counters_in_rank_at, steps_at, log_words;   /* Output. */
 };
 
 enum trouble { NO_TROUBLE, TOO_FEW_HOSTS, NOT_SUPPORTED, COPIED_SECTION };
 enum { OWN_OUTPUT = 8 << 10 }; /* Words that each minicore may write. The summary has the extremes of each. */
-struct summary { uint64_t trouble, hosts, last_rank, most[OWN_OUTPUT], least[OWN_OUTPUT]; };
+struct summary { uint64_t trouble, hosts, last_rank, calls_from_threads, most[OWN_OUTPUT], least[OWN_OUTPUT]; };
 
 enum { BY_ARGUMENTS = 1, BY_DATATYPE = 2 }; /* Doubts. */
 struct tally { uint64_t calls, bytes, doubts, simulated; double seconds; };
@@ -69,6 +69,7 @@ struct rank {
   /* Its clock runs ahead of the simulator's until its next simulated call. */
   const double *costs;
   double clock, looked, charged, step_seconds, *samples;
+  unsigned short dice[3];
   uint64_t signature, balance;
   char *log;
   uint64_t *last_answers;

@@ -31,6 +31,7 @@ class Compute:
     costs: dict[int, BlockCosts] = field(default_factory=dict)  # By representative.
     less: float = 0.0  # How far the range reaches each way, as parts of the time.
     more: float = 0.0
+    jitter: float = 0.0
     model: Modelled | None = None  # The first representative's, where they were not sampled.
     sharing: int = 1  # How many ranks ran at once.
     seen: Seen = field(default_factory=dict)
@@ -107,6 +108,7 @@ def _compute(times: list[tuple[int, Counted, Timing]], sharing: int) -> Compute:
     return Compute(
         _block_costs({rank: (own, time.blocks or {}) for rank, own, time in times}),
         less=1 - min(low for low, _ in ends), more=max(high for _, high in ends) - 1, sharing=sharing,
+        jitter=min(time.jitter for _, _, time in times),
         seen={key: ways for _, _, time in reversed(times) for key, ways in time.seen.items()},
     )  # fmt: skip
 

@@ -25,7 +25,7 @@ from loopcast.workflows.mpi.compute import (
 )
 from loopcast.workflows.mpi.counting import Census, census
 from loopcast.workflows.mpi.programs import require_simulable
-from loopcast.workflows.mpi.runners import Simulator, findings_of, spans
+from loopcast.workflows.mpi.runners import Simulator, ThreadsInCalls, findings_of, spans
 from loopcast.workflows.profile import new_result
 from loopcast.workflows.program import Program
 from loopcast.workflows.question import Question
@@ -105,9 +105,13 @@ def _time(program: Program, simulator: Simulator, found: Census, question: Quest
         compute = model_ranks(program, counted, chosen, machine, simulator.ranks_per_node)
     if compute.costs:
         costs = [per_counter(counted, compute.costs[rank]) for rank in chosen]
-        job = replace(job, costs=costs, table_of_rank=[chosen.index(rank) for rank in representatives])
-    clocks = run_clocks(simulator, counted, job)
+        tables = [chosen.index(rank) for rank in representatives]
+        job = replace(job, costs=costs, table_of_rank=tables, jitter=compute.jitter)
     time = replace(time, seen=compute.seen, reason=time.reason or compute.reason)
+    try:
+        clocks = run_clocks(simulator, counted, job)
+    except ThreadsInCalls as error:
+        return _Timed(replace(time, reason=str(error) if compute.costs else time.reason))
     if not clocks or not compute.costs:
         return _Timed(replace(time, reason=too_slow if compute.costs else time.reason), clocks=clocks)
     seconds, bounds = ranked.whole_time(clocks, compute, simulator.network.startup_seconds)
@@ -117,7 +121,7 @@ def _time(program: Program, simulator: Simulator, found: Census, question: Quest
 
 
 _UNCHECKED = Assumption(
-    "deadlock-unchecked", None, None, "The budget left no time to look for a deadlock, and none is assumed."
+    "deadlock-unchecked", None, None, "The messages were not simulated to the end, and no deadlock is assumed."
 )
 
 
@@ -127,7 +131,7 @@ def _assumptions(simulator: Simulator, compute: Compute, measured: Network | Non
     if not compute.model:
         texts["sampled-ranks"] = (
             f"Compute time is sampled on rank{'s' * bool(ranks[1:])} {spans(ranks)}, without the numbers that other "
-            "ranks would send."
+            "ranks would send." + " Each rank is held up now and then, as the samples were." * bool(compute.jitter)
         )
     if compute.sharing < simulator.ranks_per_node:
         texts["shared-bandwidth"] = (

@@ -48,6 +48,10 @@ class Deadlock(ProgramFailure):
     """Every rank that has not ended waits for another."""
 
 
+class ThreadsInCalls(Deadlock):
+    """The simulator runs a rank's threads in turn, so one that waits in a call holds up the others."""
+
+
 @dataclass(frozen=True)
 class Simulation(Outcome):
     """Its report's counters are the sums over all ranks, and its memory is the largest rank's."""
@@ -139,6 +143,11 @@ class Simulator(Runner):
             )
         if outcome.stopped_by:
             return
+        if "Deadlock detected" in outcome.printed and found.calls_from_threads and outcome.report.threads > 1:
+            raise ThreadsInCalls(
+                "Several threads of a rank may be in MPI calls at once, which predict cannot simulate. With one at a "
+                f"time, the ranks come to a stop:{self._positions(found)}\n`profile --np` can run the program."
+            )
         if "Deadlock detected" in outcome.printed:
             raise Deadlock(f"The program deadlocks on {self.ranks} ranks:{self._positions(found)}")
         if not found.hosts and self.network.platform:
