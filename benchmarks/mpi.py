@@ -42,8 +42,18 @@ from loopcast.workflows.question import Question
 from loopcast.workflows.runner import Runner
 from loopcast.workflows.settling import Settling
 
-# Without this, the first Fortran rank to end would end them all.
-EXIT_SHIM = "void smpi_exit(int); void __wrap_exit(int status) { smpi_exit(status); }\n"
+# SimGrid 3.32 leaves a rank's stopwatch running in these calls, and so charges it for what other ranks do meanwhile.
+UNTIMED = [
+    symbol
+    for call in ("MPI_Cart_create", "MPI_Cart_sub", "MPI_Comm_dup", "MPI_Comm_create")
+    for symbol in (call, f"{call.lower()}_")
+]
+SHIM = """
+void smpi_exit(int), smpi_bench_begin(void), smpi_bench_end(void);
+void __wrap_exit(int status) { smpi_exit(status); } /* Or the first Fortran rank to end would end them all. */
+#define UNTIMED(name) int __real_##name(); int __wrap_##name(long a, long b, long c, long d, long e, long f, long g) \\
+  { smpi_bench_end(); int error = __real_##name(a, b, c, d, e, f, g); smpi_bench_begin(); return error; }
+""" + "".join(f"UNTIMED({symbol})\n" for symbol in UNTIMED)
 
 
 class Case:
@@ -97,14 +107,15 @@ def whole_library(case: Case, folder: Path) -> Path:
     """The program as it is, compiled by the same compilers."""
     with case.open(simulated=True) as program:
         needs = program.survey.needs
-    (folder / "exit.c").write_text(EXIT_SHIM)
+    (folder / "shim.c").write_text(SHIM)
     with workshop_of(case.settings) as workshop:
         build = mpi.for_simulation(workshop, case.build, asked=True)
         build = replace(build, cflags=(*build.cflags, "-fPIC"), fflags=(*build.fflags, "-fPIC"))
         objects = [*compile_units(workshop, build, native=True).values()]
         objects += [path for each in build.includes for path in each.glob("short.o")]  # mpi_f08's calls without ierror.
-        objects.append(link.compile_runtime(workshop, folder / "exit.c", ["-fPIC"]))
-        build = replace(build, linking=(*build.linking, "-shared", "-Wl,--wrap=exit,--no-as-needed", "-lsimgrid"))
+        objects.append(link.compile_runtime(workshop, folder / "shim.c", ["-fPIC"]))
+        wrapping = [f"-Wl,--wrap={symbol}" for symbol in ("exit", *UNTIMED)]
+        build = replace(build, linking=(*build.linking, "-shared", *wrapping, "-Wl,--no-as-needed", "-lsimgrid"))
         link.link(workshop, build, objects, needs, folder / "whole")
     return folder / "whole"
 
@@ -124,28 +135,23 @@ def smpirun(case: Case, platform: Path, library: Path, *options: str) -> tuple[f
     spent = time.monotonic() - start
     if not (found := re.search(r"Simulated time: (\S+) seconds.*?(\S+) seconds were actual", done.stderr, re.S)):
         raise LoopcastError(done.stderr[-600:])
+    if float(found[2]) > spent:
+        raise LoopcastError(f"SimGrid counted {found[2]} s of computing in a run of {spent:.1f} s.")
     return float(found[1]), float(found[2]) / case.ranks, spent
-
-
-def warm_memory(size: float) -> None:
-    """A virtual machine hands idle pages back to its host, and the next to touch them pays up to ten times over."""
-    _ = b"x" * int(1.2 * size)
 
 
 def against_simgrid(case: Case, runs: int) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as name:
         platform, library = write_platform(case, Path(name)), whole_library(case, Path(name))
         options = {"ranks": case.ranks, "platform": platform, "settings": case.settings, **case.asked}
-        size = case.ranks * api.predict(case.build, case.invocation, **options).mpi.peak_bytes.mean
         predicted, wholes = [], []
         for _ in range(runs):
-            warm_memory(size)
             wholes.append(smpirun(case, platform, library))
             predicted.append(api.predict(case.build, case.invocation, **options))
     simulated, computing, spent = (sorted(column) for column in zip(*wholes, strict=True))
     seconds, executed = median(map(timed, predicted)), median(each.executed_seconds for each in predicted)
     return {
-        "MB a rank": f"{size / case.ranks / 1e6:.3g}",
+        "MB a rank": f"{predicted[0].mpi.peak_bytes.mean / 1e6:.3g}",
         "SimGrid (s)": f"{median(simulated):.3g}",
         "Spread": f"{(simulated[-1] - simulated[0]) / median(simulated):.0%}",
         "Error": seconds / median(simulated) - 1,
