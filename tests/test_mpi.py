@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -292,6 +293,17 @@ def test_time_is_latency_plus_size_over_bandwidth_and_payloads_take_no_memory(pr
     assert message(result, "MPI_Recv") == (200_000, 200_000 * 10**9)
     assert result.peak_bytes == pytest.approx(10**9, rel=0.01)
     assert (result.mpi.network.source, result.mpi.network.latency, result.mpi.nodes) == ("given", 0.5, 2)
+
+
+def test_a_platform_finds_its_traces_in_a_folder_of_any_name(project):
+    (project.folder / "R&D, café").mkdir()
+    project.write("R&D, café/slow.txt", "0 1e3\n")
+    hosts = "".join(f'<host id="{name}" speed="1Gf"/>' for name in "ab")
+    link = '<link id="l" bandwidth="1GBps" latency="0s" bandwidth_file="slow.txt"/>'
+    zone = f'<zone id="z" routing="Full">{hosts}{link}<route src="a" dst="b"><link_ctn id="l"/></route></zone>'
+    platform = project.write("R&D, café/p.xml", re.sub("<cluster.*/>", zone, PLATFORM))
+    result = predict(project, project.write("a.c", PING_PONG), 2, 10**6, 1, time="sampled", platform=platform)
+    assert result.seconds == pytest.approx(2 * 10**6 / 1e3, rel=0.15)  # SMPI's model corrects the bandwidth a little.
 
 
 def test_skipped_steps_take_as_long_as_simulated_ones(project, monkeypatch):

@@ -1,5 +1,6 @@
 """The ranks that the user asks about, the nodes that they run on, and the network between those."""
 
+import html
 import math
 import os
 import re
@@ -15,6 +16,7 @@ from loopcast.results.ranks import Network
 # InfiniBand or Ethernet at 100 Gb/s between nodes, and shared memory within one.
 DEFAULT = Network(source="default", latency=1.5e-6, bandwidth=12.5e9, node_latency=0.4e-6, node_bandwidth=8e9)
 IDEAL = Network(source="given", latency=0.0, bandwidth=1e17, node_latency=0.0, node_bandwidth=1e17)
+_TO_THE_ROOT = "../" * 64  # SimGrid opens no absolute path.
 _FIGURES = ("latency", "bandwidth", "node_latency", "node_bandwidth")
 
 
@@ -84,8 +86,9 @@ def platform_text(network: Network, nodes: int) -> str:
 
 
 def _read_platform(path: Path) -> str:
-    """SimGrid reads no byte-order mark."""
+    """SimGrid gets a copy, without a byte-order mark. The files that it names are still those beside the original."""
     text = path.read_text(encoding="utf-8-sig", errors="replace").strip()
     if not re.search(r"<platform\b", text):
         raise InputError(f"--platform {path} is not a SimGrid platform: it has no <platform> element.")
-    return text + "\n"
+    folder = _TO_THE_ROOT + html.escape(str(path.absolute().parent))
+    return re.sub(r"""(file\s*=\s*["'])(?=[^/"'])""", lambda found: f"{found[1]}{folder}/", text) + "\n"

@@ -107,9 +107,8 @@ def add_times(result: Result, counted: Counted, clocks: Clocks) -> None:
     assert result.mpi
     for row, rank in zip(result.mpi.per_rank, clocks.actual.ranks, strict=True):
         row.compute_seconds = rank.compute_seconds
-        row.waiting_seconds = (
-            min(clocks.ideal.ranks[row.rank].call_seconds, rank.call_seconds) if clocks.ideal else None
-        )
+        if clocks.ideal:  # The simulator's precision is a nanosecond.
+            row.waiting_seconds = min(round(clocks.ideal.ranks[row.rank].call_seconds, 9), rank.call_seconds)
         row.communication_seconds = rank.call_seconds - (row.waiting_seconds or 0.0)
     for name in ("compute_seconds", "communication_seconds", *["waiting_seconds"] * bool(clocks.ideal)):
         setattr(result.mpi, name, spread([getattr(row, name) for row in result.mpi.per_rank]))

@@ -40,6 +40,7 @@ _NOT_FOR_RESIZED = ("gather", "scatter", "allgather", "allgatherv")  # Their buf
 _PLAIN_NETWORK = (
     "--cfg=network/model:CM02", "--cfg=network/crosstraffic:0", "--cfg=network/TCP-gamma:1e18",
 )  # fmt: skip
+_AS_SMPIRUN = ("--cfg=network/model:SMPI",)
 _LARGEST_STACK = 256 << 20
 _SHOWN_PLACES = 40
 
@@ -112,12 +113,9 @@ class Simulator(Runner):
         platform = self._workshop.cache.draft() / "platform.xml"
         platform.write_text(platform_text(network, self.nodes))
         stack = min(resource.getrlimit(resource.RLIMIT_STACK)[0] % (1 << 64), _LARGEST_STACK)
-        model = (
-            ("--cfg=network/model:SMPI",) if self.network.platform else self._plain_network()
-        )  # The first is smpirun's.
-        beside = [f"--cfg=path:{Path(network.platform).absolute().parent}"] if network.platform else []
+        model = _AS_SMPIRUN if self.network.platform else self._plain_network()
         sizes = f"--cfg=smpi/np:{self.ranks}", f"--cfg=contexts/stack-size:{stack // 1024}"
-        return [*_OPTIONS, *model, *beside, *sizes, str(platform)]
+        return [*_OPTIONS, *model, *sizes, str(platform)]
 
     def _plain_network(self) -> tuple[str, ...]:
         is_resized = any(site.call.name in ("MPI_Type_create_resized", "MPI_Type_create_struct") for site in self.sites)
