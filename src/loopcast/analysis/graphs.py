@@ -48,14 +48,16 @@ def reverse_postorder(roots: Iterable[N], edges: Edges[N]) -> list[N]:
 
 def components(order: list[N], predecessors: Edges[N]) -> list[list[N]]:
     """Strongly connected components, sources first, from a reverse postorder (Kosaraju's algorithm)."""
-    position = {node: index for index, node in enumerate(order)}
-    placed: set[N] = set()
+    unplaced = {node: index for index, node in enumerate(order)}
     found = []
     for node in order:
-        if node not in placed:
-            members = reachable([node], lambda n: (p for p in predecessors(n) if p in position), placed)
-            placed |= members
-            found.append(sorted(members, key=position.__getitem__))
+        if (position := unplaced.pop(node, None)) is not None:
+            members = [(position, node)]
+            for _, member in members:
+                for other in predecessors(member):
+                    if other in unplaced:
+                        members.append((unplaced.pop(other), other))
+            found.append([member for _, member in sorted(members)] if members[1:] else [node])
     return found
 
 

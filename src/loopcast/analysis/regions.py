@@ -5,11 +5,13 @@ that takes bytes `low` to `high` of the object, or of each `period` bytes of it.
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from math import gcd
 from typing import NamedTuple
 
 FAR = 1 << 70
 _BUCKET = 32
+_remembered = lru_cache(1 << 16)  # The analyses ask the same of a few pointers, millions of times.
 
 
 class Pointer(NamedTuple):
@@ -20,6 +22,7 @@ class Pointer(NamedTuple):
     high: int = FAR
     period: int = 0
 
+    @_remembered
     def moved(self, distance: int, stride: int = 0) -> "Pointer":
         target, offset, own, low, high, period = self
         offset += distance
@@ -45,6 +48,7 @@ class Pointer(NamedTuple):
             and (self.high == FAR or self[3:] == other[3:])
         )
 
+    @_remembered
     def reach(self, size: int | None) -> "Region":
         """The bytes of one access. With no size, it may run to the end of the array."""
         target, offset, stride, low, high, period = self

@@ -44,6 +44,7 @@ class DebugInfo:
     def __init__(self, module: Module) -> None:
         self._metadata = module.metadata
         self._fields: dict[str, dict[str, str]] = {}
+        self._bindings: dict[tuple[str, ...], list[Binding]] = {}
         self._sizes: dict[str, int] = {}
         self._places: dict[str, Place | None] = {}
 
@@ -97,8 +98,13 @@ class DebugInfo:
 
     def bindings(self, instruction: Instruction) -> list[Binding]:
         """What the records before an instruction say of source variables."""
+        if (records := instruction.records) not in self._bindings:
+            self._bindings[records] = self._bound_by(records)
+        return self._bindings[records]
+
+    def _bound_by(self, records: tuple[str, ...]) -> list[Binding]:
         listed = []
-        for found in filter(None, map(_RECORD.match, instruction.records)):
+        for found in filter(None, map(_RECORD.match, records)):
             kind, operand, variable, expression, location = found.groups()
             part = int(fragment[1]) // 8 if (fragment := _FRAGMENT.match(expression)) else None
             is_inlined = "inlinedAt" in self.fields(location)

@@ -7,7 +7,7 @@ needs stays opaque text. Everything else compares by identity.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from loopcast.ir.syntax import plain
@@ -163,6 +163,11 @@ class Module:
     functions: dict[str, Function] = field(default_factory=dict)
     attributes: dict[str, str] = field(default_factory=dict)
     metadata: dict[str, str] = field(default_factory=dict)
+    # The files of loopcast's runtime that transforms have added calls to, each with the flags that it takes.
+    runtime: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def link_with(self, *files: str, flags: Iterable[str] = ()) -> None:
+        self.runtime |= dict.fromkeys(files, tuple(flags))
 
     def defined(self) -> list[Function]:
         return [function for function in self.functions.values() if function.is_defined]
@@ -174,5 +179,5 @@ class Module:
         return Module(
             self.header[:], self.assembly[:], self.structs, self.copy_globals(),
             {name: function.copy() for name, function in self.functions.items()},
-            dict(self.attributes), self.metadata,
+            dict(self.attributes), self.metadata, dict(self.runtime),
         )  # fmt: skip

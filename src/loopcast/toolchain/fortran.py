@@ -1,6 +1,7 @@
 """What a Fortran source includes, defines and uses, which flang needs to be told in the right order."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 from loopcast.errors import InputError
@@ -29,48 +30,61 @@ class Source:  # No dataclass: loopcast-fc scans each file that it compiles, and
         self.includes_are_known = True
 
 
+def _lines_with(text: str, *words: str) -> str:
+    """The patterns are slow to try on every line."""
+    return "\n".join(
+        line for word in words if word in text.lower() for line in text.split("\n") if word in line.lower()
+    )
+
+
+class _Statements:
+    def __init__(self, text: str) -> None:
+        directives = _lines_with(text, "include")
+        self.includes, self.computes_includes = _INCLUDE.findall(directives), _COMPUTED_INCLUDE.search(directives)
+        self.names_in_macros = _NAME_IN_MACRO.findall(_lines_with(text, "define"))
+        text = _COMMENT.sub("", text).lower()
+        # Flags can give any suffix either form, so it is read as both.
+        text = "\n".join(form.sub(" ", text) for form in (_FREE_CONTINUATION, _FIXED_CONTINUATION))
+        text = _lines_with(text, "module", "use")
+        self.defines, self.uses = set(_MODULE.findall(text)), set(_USE.findall(text))
+        for ancestor, parent, name in _SUBMODULE.findall(text):
+            self.defines.add(f"{ancestor}-{name}")
+            self.uses.add(f"{ancestor}-{parent}" if parent else ancestor)
+
+
+_statements = lru_cache(512)(_Statements)  # Many files include the same, and each is scanned for several purposes.
+
+
 def scan(path: Path, folders: list[Path], flags: list[str] | None = None) -> Source:
     source, pending = Source(path, folders), [path]
     macros = _NAME_IN_MACRO.findall("\n".join(flags or ()))
     while pending:
         current = pending.pop()
-        text = current.read_text(encoding="utf-8-sig", errors="replace")
-        source.includes_are_known &= not _COMPUTED_INCLUDE.search(text)
-        macros += _NAME_IN_MACRO.findall(text)
-        for name in _INCLUDE.findall(text) + ([] if source.includes_are_known else macros):
+        found = _statements(current.read_text(encoding="utf-8-sig", errors="replace"))
+        source.includes_are_known &= not found.computes_includes
+        macros += found.names_in_macros
+        for name in found.includes + ([] if source.includes_are_known else macros):
             candidates = {folder / name for folder in (current.parent, path.parent, *folders)} - source.looked_at
             source.looked_at |= candidates
             pending += [candidate for candidate in candidates if candidate.is_file()]
-        text = _COMMENT.sub("", text).lower()
-        # Flags can give any suffix either form, so it is read as both.
-        text = "\n".join(form.sub(" ", text) for form in (_FREE_CONTINUATION, _FIXED_CONTINUATION))
-        source.defines.update(_MODULE.findall(text))
-        source.uses.update(_USE.findall(text))
-        for ancestor, parent, name in _SUBMODULE.findall(text):
-            source.defines.add(f"{ancestor}-{name}")
-            source.uses.add(f"{ancestor}-{parent}" if parent else ancestor)
+        source.defines |= found.defines
+        source.uses |= found.uses
     source.uses -= source.defines
     return source
 
 
-def in_dependency_order(sources: list[Source]) -> list[list[int]]:
-    """Their indices, in groups that can be compiled side by side, each after the modules that it uses."""
+def providers(sources: list[Source]) -> dict[int, set[int]]:
+    """For each source, by its index, those that define the modules that it uses."""
     import graphlib
 
     definer = {name: index for index, source in enumerate(sources) for name in source.defines}
-    order = graphlib.TopologicalSorter(
-        {index: {definer[name] for name in source.uses if name in definer} for index, source in enumerate(sources)}
-    )
+    found = {index: {definer[name] for name in source.uses if name in definer} for index, source in enumerate(sources)}
     try:
-        order.prepare()
+        graphlib.TopologicalSorter(found).prepare()
     except graphlib.CycleError as error:
         cycle = " -> ".join(sources[index].path.name for index in reversed(error.args[1]))
         raise InputError(f"The modules in these files use one another in a circle: {cycle}.") from error
-    groups = []
-    while ready := order.get_ready():
-        groups.append(list(ready))
-        order.done(*ready)
-    return groups
+    return found
 
 
 def _is_flangs(module_file: Path) -> bool:

@@ -4,6 +4,8 @@ import json
 import os
 import re
 import uuid
+from collections import Counter
+from functools import cache
 from pathlib import Path
 
 from loopcast.errors import InputError
@@ -32,10 +34,12 @@ def compile_units(workshop: Workshop, build: Build, *, native: bool = False) -> 
     """Each unit's bitcode or, with `native`, its object; in the order given."""
     frontend, units = _Frontend(workshop, build, native), build.units()
     in_fortran = list(frontend.sources)
-    order = fortran.in_dependency_order(list(frontend.sources.values()))
-    first, *later = [[in_fortran[at] for at in group] for group in order] or [[]]
-    for group in ([*first, *(unit for unit in units if unit.language != "fortran")], *later):
-        workshop.each(frontend.compile, group)
+    providers = fortran.providers(list(frontend.sources.values()))
+    needs = {in_fortran[user]: [in_fortran[at] for at in each] for user, each in providers.items()}
+    users = Counter(unit for each in needs.values() for unit in each)
+    # What others wait for goes first, and then the largest, so that no core is left idle at the end.
+    urgent_first = sorted(units, key=lambda unit: (-users[unit], -unit.readable.stat().st_size))
+    workshop.each_in_turn(frontend.compile, {unit: needs.get(unit, ()) for unit in urgent_first})
     return {unit: frontend.made[unit] for unit in units}
 
 
@@ -65,6 +69,7 @@ class _Frontend:
         self.made: dict[Unit, Path] = {}
         self.module_folders: dict[str, tuple[Path, ...]] = {}  # Where a module is, and those that it uses.
         self.sources = {unit: scanned(build, unit) for unit in build.units() if unit.language == "fortran"}
+        self.digest_of = cache(file_digest)  # Most units read the same headers.
 
     def compile(self, unit: Unit) -> None:
         if unit.language == "ir" and not self.native:
@@ -110,7 +115,7 @@ class _Frontend:
         command, key = self.command(unit, _CLANG_IR)
         if note := self.cache.read_note(key):
             inputs = json.loads(note)
-            if entry := self.cache.find(digest(key, inputs, [file_digest(Path(path)) for path in inputs])):
+            if entry := self.cache.find(digest(key, inputs, [*map(self.digest_of, inputs)])):
                 return entry
         draft = self.cache.draft()
         self.run(unit, [*command, "-MD", "-MT", "unit", "-MF", str(draft / "headers")], draft)
@@ -118,7 +123,7 @@ class _Frontend:
         on_disk = [header for header in headers if not kept.is_copied(unit, header)]
         inputs = _with_rivals(on_disk, [unit.readable.parent, *_folders(self.build, unit)])
         self.cache.note(key, json.dumps(inputs))
-        return self.cache.publish(digest(key, inputs, [file_digest(Path(path)) for path in inputs]), draft)
+        return self.cache.publish(digest(key, inputs, [*map(self.digest_of, inputs)]), draft)
 
     def fortran(self, unit: Unit) -> Path:
         renames = unit.kept and not self.native  # Its paths are put right in the IR's text.

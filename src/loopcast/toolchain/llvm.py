@@ -16,6 +16,7 @@ from loopcast.toolchain.workshop import Workshop
 
 LLVM_VERSION = 22
 MOST_INSTRUCTIONS, _MOST_BYTES = 2_000_000, 500_000_000
+_SLOW_LINES = 25_000
 _TOO_LARGE = (
     f"The program is too large: loopcast takes up to {MOST_INSTRUCTIONS:,} instructions of IR, in "
     f"{_MOST_BYTES:,} bytes. Give the parts that do not decide its loops as libraries (.a or .so)."
@@ -116,14 +117,23 @@ def _explain(source: Path, said: str) -> str:
     )
 
 
-def emit_minicore(workshop: Workshop, text: str, code_model: str) -> Path:
+def is_slow_to_optimise(text: str) -> bool:
+    """Of a minicore, whose cold functions are spared."""
+    functions = (each.partition("\n") for each in text.split("\ndefine ")[1:])
+    hot = (body.partition("\n}")[0] for head, _, body in functions if "cold" not in head.split())
+    return sum(body.count("\n") for body in hot) > _SLOW_LINES
+
+
+def emit_minicore(workshop: Workshop, text: str, code_model: str, *, is_draft: bool = False) -> Path:
+    job = "emit_draft" if is_draft else "emit"
+
     def build(folder: Path) -> None:
         source = workshop.cache.draft() / "unit.ll"
         source.write_text(text, encoding="utf-8")
-        if failure := _work(workshop, "emit", source=str(source), code_model=code_model, output=str(folder / "unit.o")):
+        if failure := _work(workshop, job, source=str(source), code_model=code_model, output=str(folder / "unit.o")):
             raise LoopcastError(f"LLVM could not generate code for the program:\n{failure[1]}")
 
-    return workshop.cache.entry(digest("object", text, code_model, stamp(_WORKER)), build) / "unit.o"
+    return workshop.cache.entry(digest(job, text, code_model, stamp(_WORKER)), build) / "unit.o"
 
 
 def assemble(workshop: Workshop, text: str) -> Path:

@@ -167,9 +167,19 @@ def _runnable_here(text: str) -> str:
     return re.sub(r'^(attributes .*"target-cpu".*) }$', limited, text, flags=re.M)
 
 
-def emit(source: str, code_model: str, output: str) -> None:
+def _read_minicore(source: str) -> Any:
     Path(source).write_text(_runnable_here(Path(source).read_text()))
-    module, machine = _read(source), _machine(1, code_model)
+    return _read(source)
+
+
+def emit_draft(source: str, code_model: str, output: str) -> None:
+    module = _read_minicore(source)
+    _run(module, "always_inliner", "sroa")
+    Path(output).write_bytes(_machine(0, code_model).emit_object(module))
+
+
+def emit(source: str, code_model: str, output: str) -> None:
+    module, machine = _read_minicore(source), _machine(1, code_model)
     _spare_cold_functions(module)
     tuning = llvm.create_pipeline_tuning_options(1)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = False

@@ -4,17 +4,25 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import TypeVar
+
+from platformdirs import user_cache_path
 
 from loopcast.errors import InputError, LoopcastError
 from loopcast.toolchain.cache import Cache, open_cache
 
 T = TypeVar("T")
 R = TypeVar("R")
+DEFAULT_CACHE_BYTES = 2 << 30
+
+
+def default_cache() -> Path:
+    return user_cache_path("loopcast")
 
 
 class Workshop:
@@ -45,10 +53,38 @@ class Workshop:
 
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Does `work` on all items, on every core."""
-        with ThreadPoolExecutor(self.cores) as pool:
+        with self._threads(self.cores) as pool:
+            return list(pool.map(work, items))
+
+    def each_in_turn(self, work: Callable[[T], object], needs: Mapping[T, Collection[T]]) -> None:
+        """The same, but none begins before those that it needs have ended. The earlier in `needs`, the sooner."""
+        order, rank = TopologicalSorter(needs), {item: -index for index, item in enumerate(needs)}
+        order.prepare()
+        ready, running = list[T](), dict[Future[object], T]()
+        with self._threads(self.cores) as pool:
+            while order.is_active():
+                ready = sorted([*ready, *order.get_ready()], key=rank.__getitem__)
+                while ready and len(running) < self.cores:
+                    item = ready.pop()
+                    running[pool.submit(work, item)] = item
+                for ended in wait(running, return_when=FIRST_COMPLETED).done:
+                    ended.result()
+                    order.done(running.pop(ended))
+
+    @contextmanager
+    def aside(self, work: Callable[[], object]) -> Iterator[None]:
+        """Does `work` while the block runs. That pays where one of the two mostly waits for a child process."""
+        with self._threads(1, stopped_by=KeyboardInterrupt) as pool:
+            working = pool.submit(work)
+            yield
+            working.result()
+
+    @contextmanager
+    def _threads(self, count: int, stopped_by: type[BaseException] = BaseException) -> Iterator[ThreadPoolExecutor]:
+        with ThreadPoolExecutor(count) as pool:
             try:
-                return list(pool.map(work, items))
-            except BaseException:
+                yield pool
+            except stopped_by:
                 self.stop()
                 raise
 

@@ -3,8 +3,7 @@
 import os
 import pickle
 import threading
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -36,10 +35,8 @@ from loopcast.workflows.controls import DEFAULTS, Choices, Names, names_of
 from loopcast.workflows.directives import place_do_loops
 
 T = TypeVar("T")
+Runtime = Mapping[str, Sequence[str]]  # As `Module.runtime`.
 _LARGE_DATA = 3 << 29
-_THREAD_PARTS = dict.fromkeys(("turns.c", "openmp.c", "pthreads.c"), "@loopcast_weight =")
-_THREAD_PARTS["lanes.c"] = "declare i64 @loopcast_lanes_"
-_OPTIONAL_PARTS = _THREAD_PARTS | {"fortran.c": "call void @loopcast_reshape", "sums.c": "call i32 @loopcast_sum_enter"}
 _LANGUAGES: tuple[Language, ...] = ("c", "c++", "fortran", "ir")
 
 
@@ -53,8 +50,22 @@ def _own_version() -> str:
 
 @dataclass(frozen=True)
 class Variant(Generic[T]):
-    executable: Path
+    """An executable, and what its maker says of it.
+
+    A large minicore takes LLVM far longer to optimise than most runs of it take. Until that has been done, it has a
+    `draft`, which does the same, more slowly.
+    """
+
+    build: Callable[[], Path]
     data: T
+    draft: Callable[[], Path | None] = lambda: None
+
+    @property
+    def executable(self) -> Path:
+        return self.build()
+
+    def soonest(self) -> Path:
+        return self.draft() or self.executable
 
 
 @dataclass(frozen=True)
@@ -181,44 +192,57 @@ class Program:
         *,
         bare: bool = False,
     ) -> Variant[T]:
-        """An executable, and what `make` says of it. A `bare` one is a minicore: one unit, built for a quick build."""
+        """A `bare` one is a minicore: one unit, built for a quick build, and only once its executable is asked for."""
 
-        def build(folder: Path) -> None:
-            with ThreadPoolExecutor(1) as aside:
-                aside.submit(self._runtime, parts)
+        def write(folder: Path) -> None:
+            with self.workshop.aside(lambda: self._runtime(listed)):
                 with self._making:
                     module, data = make()
-                self.workshop.progress(f"Building the {name[0]}")
                 texts = split(module, self.context.exported, whole=bare)
-                objects = self._objects(texts, bare, name[0])
-            used = [part for part, call in _OPTIONAL_PARTS.items() if any(call in text for text in texts.values())]
-            self._link(objects, [*parts, *used], folder)
-            (folder / "data").write_bytes(pickle.dumps(data))
+            (folder / "texts").write_bytes(pickle.dumps(texts))
+            has_draft = bare and llvm.is_slow_to_optimise(texts[0])
+            (folder / "data").write_bytes(pickle.dumps((data, module.runtime, has_draft)))
 
-        folder = self.workshop.cache.entry(digest(self._key, name), build)
-        return Variant(folder / "program", pickle.loads((folder / "data").read_bytes()))
+        def executable(*, is_draft: bool = False) -> Path:
+            def build(folder: Path) -> None:
+                self.workshop.progress(f"Building the {name[0]}")
+                texts = pickle.loads((made / "texts").read_bytes())
+                with self.workshop.aside(lambda: self._runtime(runtime)):
+                    objects = [self._minicore(texts[0], is_draft)] if bare else self._objects(texts, name[0])
+                self._link(objects, listed | runtime, folder)
 
-    def _objects(self, texts: dict[int, str], bare: bool, variant: object) -> list[Path]:
-        is_large = self.survey.needs.large_data
-        if bare:
-            return [llvm.emit_minicore(self.workshop, texts[0], "medium" if is_large else "small")]
-        units = list(self._units)
-        flags = ["-mcmodel=medium"] * is_large + ["-O2", "-mllvm", "-replexitval=always"] * (variant == "profile")
+            return cache.entry(digest(key, is_draft), build) / "program"
+
+        def draft() -> Path | None:
+            return executable(is_draft=True) if has_draft and not cache.find(digest(key, False)) else None
+
+        cache, key, listed = self.workshop.cache, digest(self._key, name), dict.fromkeys(parts, ())
+        made = cache.entry(key, write)
+        data, runtime, has_draft = pickle.loads((made / "data").read_bytes())
+        if not bare:
+            executable()
+        return Variant(executable, data, draft)
+
+    def _minicore(self, text: str, is_draft: bool) -> Path:
+        code_model = "medium" if self.survey.needs.large_data else "small"
+        return llvm.emit_minicore(self.workshop, text, code_model, is_draft=is_draft)
+
+    def _objects(self, texts: dict[int, str], variant: object) -> list[Path]:
+        units, flags = list(self._units), ["-mcmodel=medium"] * self.survey.needs.large_data
+        flags += ["-O2", "-mllvm", "-replexitval=always"] * (variant == "profile")
         return backend.compile_ir(self.workshop, self.build, [(units[at], text) for at, text in texts.items()], flags)
 
     def native(self) -> Path:
         """The program as its own compilers build it."""
         objects = list(compile_units(self.workshop, self.build, native=True).values())
-        folder = self.workshop.cache.entry(digest(self._key, objects), lambda folder: self._link(objects, [], folder))
+        folder = self.workshop.cache.entry(digest(self._key, objects), lambda folder: self._link(objects, {}, folder))
         return folder / "program"
 
-    def _runtime(self, parts: Iterable[str]) -> list[Path]:
-        flags = {"mpi_real.c": [f"-I{folder}" for folder in self.build.includes if (folder / "mpi.h").exists()]}
-        return [
-            link.compile_runtime(self.workshop, RUNTIME / part, flags.get(part, ())) for part in (*COMMON_PARTS, *parts)
-        ]
+    def _runtime(self, parts: Runtime) -> list[Path]:
+        listed = {**dict.fromkeys(COMMON_PARTS, ()), **parts}
+        return [link.compile_runtime(self.workshop, RUNTIME / part, flags) for part, flags in listed.items()]
 
-    def _link(self, objects: list[Path], parts: list[str], folder: Path) -> None:
+    def _link(self, objects: list[Path], parts: Runtime, folder: Path) -> None:
         link.link(self.workshop, self.build, [*objects, *self._runtime(parts)], self.survey.needs, folder / "program")
 
     @cached_property

@@ -5,16 +5,15 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import cast
 
-from platformdirs import user_cache_path
-
 from loopcast.toolchain import supplied
 from loopcast.toolchain.build import Build, Language
-from loopcast.toolchain.workshop import open_workshop
+from loopcast.toolchain.workshop import DEFAULT_CACHE_BYTES, default_cache, open_workshop
 
 
 def _build(names: Collection[str], language: str, words: list[str]) -> Build:
-    cache = Path(os.environ.get("LOOPCAST_CACHE_DIR") or user_cache_path("loopcast")).absolute()
-    with open_workshop(cache, int(os.environ.get("LOOPCAST_CACHE_BYTES") or 2 << 30), lambda doing: None) as workshop:
+    cache = Path(os.environ.get("LOOPCAST_CACHE_DIR") or default_cache()).absolute()
+    limit = int(os.environ.get("LOOPCAST_CACHE_BYTES") or DEFAULT_CACHE_BYTES)
+    with open_workshop(cache, limit, lambda doing: None) as workshop:
         return supplied.named(workshop, names, cast(Language, language), words)
 
 
