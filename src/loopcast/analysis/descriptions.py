@@ -58,15 +58,17 @@ class Descriptions(ABC):
 
     def _named(self, call: Instruction, memories: Memories) -> Iterator[tuple[Pointer, int | None]]:
         for memory in memories:
+            followed: dict[int | None, set[Pointer]] = {}  # Together, since they mostly lead to the same.
             for pointer, size in self._bases(call, memory):
                 if memory.follow:
-                    bound = size if memory.size.isdigit() and memory.follow == "*" else None
-                    for each in self._follow(call, {pointer}, size, memory.follow, bound):
-                        yield each, bound
+                    followed.setdefault(size, set()).add(pointer)
                 elif memory.anywhere:
                     yield (pointer.narrowed(size) if size else pointer).anywhere(), None
                 else:
                     yield pointer, size
+            for size, pointers in followed.items():
+                bound = size if memory.size.isdigit() and memory.follow == "*" else None
+                yield from ((each, bound) for each in self._follow(call, pointers, size, memory.follow, bound))
 
     def _bases(self, call: Instruction, memory: library.Memory) -> Iterator[tuple[Pointer, int | None]]:
         if memory.base == "new":

@@ -37,13 +37,11 @@ def _is_stepping(peers: list[Pointer]) -> bool:
     return len({b - a for a, b in pairwise(sorted(peer.offset for peer in peers))}) == 1
 
 
-def widen(
-    known: set[Pointer], more: Iterable[Pointer], most: int = _MOST_PER_OBJECT, *, stepping: bool = False
-) -> bool:
+def widen(known: set[Pointer], more: set[Pointer], most: int = _MOST_PER_OBJECT, *, stepping: bool = False) -> bool:
     """Adds `more` to `known`, and says whether that changed it. With `stepping`, even steps soon become a stride."""
-    fresh = [pointer for pointer in more if pointer not in known]
-    if not fresh:
+    if more <= known:
         return False
+    fresh = more - known
     by_target: dict[int, list[Pointer]] = {pointer.target: [] for pointer in fresh}
     for pointer in known:
         if pointer.target in by_target:
@@ -71,6 +69,9 @@ class Memory:
         self._revisit, self._expose = revisit, expose
         self._readers: dict[Region, dict[Instruction, None]] = {}
         self._read, self._filled = RegionIndex(), RegionIndex()
+        # Which slots each read overlaps, and the reverse. Both are visited again and again, so this is worked out once.
+        self._slots_of: dict[Region, dict[Region, set[Pointer]]] = {}
+        self._reads_of: dict[Region, list[Region]] = {}
 
     def find(self, key: Hashable) -> Pointer | None:
         return Pointer(self._numbers[key]) if key in self._numbers else None
@@ -93,16 +94,27 @@ class Memory:
     def load(self, regions: Iterable[Region], reader: Instruction) -> set[Pointer]:
         found: set[Pointer] = set()
         for region in set(regions):
-            source = self.objects[region.target]
             if region not in self._readers:
-                self._readers[region] = {}
-                self._read.add(region)
+                self._add_read(region)
             self._readers[region][reader] = None
-            if source.escaped:
+            if self.objects[region.target].escaped:
                 found.add(OUTSIDE)
-            for slot in self._filled.overlapping(region) if source.slots else ():
-                found |= source.slots[slot]
+            found.update(*self._slots_of[region].values())
         return found
+
+    def _add_read(self, read: Region) -> None:
+        slots = self.objects[read.target].slots
+        self._readers[read], self._slots_of[read] = {}, {slot: slots[slot] for slot in self._filled.overlapping(read)}
+        self._read.add(read)
+        for slot in self._slots_of[read]:
+            self._reads_of[slot].append(read)
+
+    def _add_slot(self, slot: Region) -> None:
+        held = self.objects[slot.target].slots[slot] = set()
+        self._reads_of[slot] = self._read.overlapping(slot)
+        self._filled.add(slot)
+        for read in self._reads_of[slot]:
+            self._slots_of[read][slot] = held
 
     def store(self, regions: Iterable[Region], pointers: set[Pointer], most: int = _MOST_SLOTS) -> None:
         for region in regions if pointers else ():
@@ -113,9 +125,9 @@ class Memory:
                 region = Region(region.target)
             if region.target and not target.constant:
                 if region not in target.slots:
-                    self._filled.add(region)
-                if widen(target.slots.setdefault(region, set()), pointers, stepping=True):
-                    self._changed(region)
+                    self._add_slot(region)
+                if widen(target.slots[region], pointers, stepping=True):
+                    self._changed(self._reads_of[region])
 
     def copy(self, targets: set[Pointer], sources: set[Pointer], size: int | None, reader: Instruction) -> None:
         reads = {source: source.reach(size) for source in sources}
@@ -123,10 +135,10 @@ class Memory:
         # Many sources have their pointers at the same distances, as the buffers of one vector do.
         held: dict[tuple[int, int, int], set[Pointer]] = {}
         for source, read in reads.items():
-            for slot in self._filled.overlapping(read):
+            for slot, pointers in self._slots_of[read].items():
                 stride, distance = gcd(slot.stride, source.stride), slot.offset - source.offset
                 place = distance % stride if stride else distance, slot.size, stride
-                held.setdefault(place, set()).update(self.objects[source.target].slots[slot])
+                held.setdefault(place, set()).update(pointers)
         for target in targets:
             written = target.reach(size)
             bounds = written[4:] if written.stride else (written.offset, written.offset + written.size, 0)
@@ -142,11 +154,11 @@ class Memory:
             if not target.escaped:
                 target.escaped = True
                 pending += [pointer.target for held in target.slots.values() for pointer in held]
-                self._changed(Region(number))
+                self._changed(self._read.overlapping(Region(number)))
                 if target.function:
                     self._expose(target.function)
 
-    def _changed(self, region: Region) -> None:
-        for read in self._read.overlapping(region):
+    def _changed(self, reads: list[Region]) -> None:
+        for read in reads:
             for reader in self._readers[read]:
                 self._revisit(reader)

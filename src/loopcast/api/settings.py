@@ -5,15 +5,13 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
-from loopcast.toolchain.workshop import Workshop, open_workshop
+from loopcast.toolchain.workshop import DEFAULT_CACHE_BYTES, Workshop, default_cache, open_workshop
 
 
 @dataclass(frozen=True)
 class Settings:
-    cache: Path = field(default_factory=lambda: user_cache_path("loopcast"))
-    cache_bytes: int = 2 << 30
+    cache: Path = field(default_factory=default_cache)
+    cache_bytes: int = DEFAULT_CACHE_BYTES
     progress: Callable[[str], None] = lambda doing: None
 
 

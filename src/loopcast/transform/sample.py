@@ -94,12 +94,13 @@ def sampler(
         on_runtime(module, bare)
         if skeleton.only_counts:
             leap(bare, graph, loop, skeleton.kept, passes_left(number))
+        if skeleton.lanes.kind != "serial":
+            module.link_with("lanes.c")
         if skeleton.lanes.kind == "balanced":
             share_out_evenly(module, module.functions[function.name], loop.header.name)
         splice(module.functions[function.name], bare, loop, number, _DECIDERS[skeleton.lanes.kind], len(skeletons))
-    declare(
-        module, f"{_RUNTIME}{HELPERS}{shrink.RUNTIME}{observe.RUNTIME}@loopcast_limit_count = constant i64 {len(sites)}"
-    )
+    declare(module, f"{_RUNTIME}{HELPERS}{observe.RUNTIME}@loopcast_limit_count = constant i64 {len(sites)}")
+    shrink.add_runtime(module)
     return Sampling([*map(key_of, sites)], edges, [each.lanes for each in skeletons])
 
 

@@ -32,7 +32,7 @@ _BY_VALUE = re.compile(r"byval\((.*)\)")
 _MAY_STAY = CALLS | {"landingpad"}
 _BLANK = "@loopcast.blank"
 _RESHAPE = {"@_FortranAAssign": "@loopcast_reshape"}
-RUNTIME = f"""
+_RUNTIME = f"""
 declare void @loopcast_reshape(ptr, ptr, ptr, i32)
 declare i64 @loopcast_limit(i64)
 declare void @llvm.trap()
@@ -71,8 +71,15 @@ def shrink(piece: Slice) -> Module:
                 else:
                     set_terminator(copy.blocks[block.name], f"br label {cut.follow.name}")
         remove_unreachable(copy)
-    declare(module, RUNTIME)
+    add_runtime(module)
     return module
+
+
+def add_runtime(module: Module) -> None:
+    """What shrunk code may call."""
+    declare(module, _RUNTIME)
+    if not _RESHAPE.keys().isdisjoint(module.functions):
+        module.link_with("fortran.c")
 
 
 def _without_body(function: Function) -> Function:

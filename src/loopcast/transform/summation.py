@@ -124,6 +124,7 @@ class _Summation:
 @{stem}.counters = internal constant [{len(tallies)} x ptr] [{", ".join(f"ptr {each}" for each in tallies)}]
 @{stem}.samples = internal global [{len(tallies) * (LEVELS + 1)} x i64] zeroinitializer
 """)  # fmt: skip
+        self._facts.module.link_with("sums.c")
         arguments = f"ptr @{stem}.counters, i64 {len(tallies)}, ptr @{stem}.samples, i32 {self._nests.loops[loop]:d}"
         at_end(loop.entrances[0], code(f"{level} = call i32 @loopcast_sum_enter({arguments}, i32 {is_traced:d})"))
         back = split_edge(loop.latches[0], header.name, ".summed")

@@ -32,6 +32,7 @@ def in_turns(facts: Facts) -> None:
         return
     waiting = calls.reaching(call.function for call in facts.points_to.behaviours if _needs_a_thread(facts, call))
     declare(module, f"declare void {PREFIX}fork(ptr, ptr, i32)\n@loopcast_weight = hidden constant ptr {WEIGHT}")
+    module.link_with("turns.c", "openmp.c", "pthreads.c")
     regions = [each for function in facts.flows for each in function.instructions() if each.detail == REGION]
     for number, call in enumerate(regions):
         _fork(module, call, f"loopcast.team{number}", module.functions[call.args[0]] in waiting)

@@ -154,8 +154,8 @@ def run_minicore(
     counting, outline = minicore.data
     inputs = limit_inputs(outline, limits, counting.limits)
     words = probes.WORDS + sizes.WORDS
-    outcome = runner.run(
-        "Counting", minicore.executable, most=most, inputs=inputs, outputs=words, counters=len(counting.counters)
+    outcome = runner.run_soonest(
+        "Counting", minicore, most=most, inputs=inputs, outputs=words, counters=len(counting.counters)
     )
     return Counted(depth, minicore, limits, outcome)
 

@@ -3,13 +3,16 @@
 import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from loopcast.errors import LoopcastError, ProgramFailure
 from loopcast.execute.channel import Flag
 from loopcast.execute.run import Invocation, Outcome, Verdict, run
 from loopcast.toolchain.workshop import Workshop
+from loopcast.workflows.program import Variant
 
 _SHOWN_LINES = 12
+_DRAFT_SECONDS = 2.0
 
 
 class Runner:
@@ -44,6 +47,14 @@ class Runner:
                 "put in its scratch folder. Turn its output down, or raise LOOPCAST_SCRATCH_BYTES."
             )
         return outcome
+
+    def run_soonest(self, doing: str, variant: Variant[Any], *, most: float = float("inf"), **options: Any) -> Outcome:
+        """Tries its draft first. That is slower and takes more stack, so only a run of it that ends is trusted."""
+        if draft := variant.draft():
+            outcome = self.run(doing, draft, most=min(most, self.left / 8, _DRAFT_SECONDS), **options)
+            if not outcome.stopped_by and outcome.status >= 0:
+                return outcome
+        return self.run(doing, variant.executable, most=most, **options)
 
 
 def failure(what: str, outcome: Outcome) -> ProgramFailure:

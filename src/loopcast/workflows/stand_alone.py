@@ -99,7 +99,7 @@ def _result(path: Path, run: _Run, legend: _Legend) -> Result:
     seconds = (run.report.ended_ns - run.report.started_ns) / 1e9
     outcome = Outcome(run.status, run.stopped_by, seconds, run.report.ended_ns, "", run.report)
     limits: Limits = dict(legend.assumed)
-    counted = Counted(legend.depth, Variant(path, (counters, sketch)), limits, outcome)
+    counted = Counted(legend.depth, Variant(lambda: path, (counters, sketch)), limits, outcome)
     refuse_unfinished(counted, None)
     if not counted.succeeded:
         how = counted.how_it_failed

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Literal
 
 from loopcast.analysis.lanes import Lanes
@@ -17,7 +16,7 @@ from loopcast.timing.parts import find_parts
 from loopcast.timing.plan import Plan, decisive_cuts, make_plan
 from loopcast.workflows import variants
 from loopcast.workflows.counting import Counted
-from loopcast.workflows.program import Program
+from loopcast.workflows.program import Program, Variant
 from loopcast.workflows.runner import Runner, ending, failure, require_success
 
 _WORTH_OBSERVING = 5e-4  # The part of all executed blocks that are estimates.
@@ -124,11 +123,11 @@ def _unless_lumpy(counted: Counted, loop: Key, lanes: Lanes) -> Lanes:
 
 
 def _place(
-    runner: Runner, counted: Counted, tracer: Path, works: Sequence[Sequence[float]], lanes: list[Lanes]
+    runner: Runner, counted: Counted, tracer: Variant[None], works: Sequence[Sequence[float]], lanes: list[Lanes]
 ) -> tuple[list[list[Mark]], Outcome]:
     def traced(works: Sequence[Sequence[float]]) -> tuple[list[list[Mark]], Outcome]:
         trace = Trace(counted.limit_inputs(counted.minicore.data[0].limits), works)
-        outcome = runner.run("Placing samples", tracer, inputs=trace.inputs, outputs=trace.outputs)
+        outcome = runner.run_soonest("Placing samples", tracer, inputs=trace.inputs, outputs=trace.outputs)
         return trace.marks(outcome.report.output), outcome
 
     if all(each.kind == "serial" for each in lanes):

@@ -24,24 +24,29 @@ def plain(program: Program) -> Path:
 
 
 def minicore(program: Program, depth: Depth) -> Variant[tuple[Counting, Outline]]:
-    def make() -> tuple[Module, tuple[Counting, Outline]]:
+    def make() -> tuple[Module, Counting]:
         module, counters = counting.minicore(program.slice(depth))
         add_probes(module, formulas.summary(program).probes)
         report_sizes(module, allocation_sites(program.slice(depth).graph), probes.WORDS)
-        return module, (counters, outline(program.slice(depth)))
+        return module, counters
 
-    return program.variant(("minicore", depth), make, ["memory.c"], bare=True)
+    made = program.variant(("minicore", depth), make, ["memory.c"], bare=True)
+    with program.workshop.aside(made.soonest):
+        outlined = program.cached(("outline", depth), lambda: outline(program.slice(depth)))
+    return Variant(made.build, (made.data, outlined), made.draft)
 
 
 def cut_branches(program: Program, depth: Depth) -> set[Key]:
     return program.cached(("cuts", depth), lambda: {key_of(branch.block) for branch in program.slice(depth).cuts})
 
 
-def tracer(program: Program, depth: Depth, loops: list[Key], parts: dict[Key, int]) -> Path:
+def tracer(program: Program, depth: Depth, loops: list[Key], parts: dict[Key, int]) -> Variant[None]:
     def make() -> tuple[Module, None]:
         return tracing.tracer(program.slice(depth), loops, parts), None
 
-    return program.variant(("tracer", depth, loops, parts), make, ["memory.c", "trace.c"], bare=True).executable
+    made = program.variant(("tracer", depth, loops, parts), make, ["memory.c", "trace.c"], bare=True)
+    made.soonest()
+    return made
 
 
 class Samplers:

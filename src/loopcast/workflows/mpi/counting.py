@@ -17,7 +17,7 @@ from loopcast.workflows.idleness import idleness
 from loopcast.workflows.mpi.compute import of_rank
 from loopcast.workflows.mpi.programs import Alone, Simulated, traffic_of
 from loopcast.workflows.mpi.runners import Simulator, findings_of
-from loopcast.workflows.program import Program, Variant
+from loopcast.workflows.program import Program
 from loopcast.workflows.runner import failure, require_success
 from loopcast.workflows.settling import Settling, observed_limits
 
@@ -73,7 +73,7 @@ def _run(program: Program, simulator: Simulator, counted: Counted) -> Run:
     seen = [site for site, bits in doubts.items() if bits & Doubt.ARGUMENTS]
     has_gaps = any(bits & Doubt.DATATYPE for bits in doubts.values())
     traffic = traffic_of(program, counted.depth)
-    minicore = Variant(plain.executable, (plain.data[0], traffic.outline(plain.data[1], seen, has_gaps=has_gaps)))
+    minicore = replace(plain, data=(plain.data[0], traffic.outline(plain.data[1], seen, has_gaps=has_gaps)))
     return Run(replace(counted, minicore=minicore), traffic)
 
 

@@ -130,7 +130,7 @@ class Simulated(_Form):
         own = [part for part in (*parts, "mpi_private.c") if part != "memory.c"]  # The simulator has the allocator.
         return [link.compile_runtime(self.workshop, RUNTIME / part, ["-fPIC"]) for part in own]
 
-    def _link(self, objects: list[Path], parts: list[str], folder: Path) -> None:
+    def _link(self, objects: list[Path], parts: Iterable[str], folder: Path) -> None:
         build = replace(self.build, linking=(*self.build.linking, *_AS_A_RANK))
         link.link(self.workshop, build, [*objects, *self._runtime(parts)], self.survey.needs, folder / "program")
 

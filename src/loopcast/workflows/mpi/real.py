@@ -34,12 +34,13 @@ def _instrument(program: Program, module: Module, first: int) -> tuple[int, Desc
     sites = sites_of(program)
     route(module, sites, "real")
     declare(module, f"@loopcast_mpi_first = constant i64 {first}")
+    module.link_with("mpi_real.c", flags=(f"-I{each}" for each in program.build.includes if (each / "mpi.h").exists()))
     return WORDS * len(sites), Described(mpi.installed(program.workshop, program.build).name, blank_rows(program))
 
 
 def extensions(program: Program) -> list[Extension]:
     """The counters of each MPI call, if the program has any."""
-    return [Extension("messages", _instrument, ("mpi_real.c",))] * program.survey.uses_mpi
+    return [Extension("messages", _instrument)] * program.survey.uses_mpi
 
 
 def launched(program: Program, invocation: Invocation, cluster: Cluster) -> Invocation:
