@@ -7,6 +7,7 @@ from loopcast.analysis.slice import Depth
 from loopcast.timing import sampling, trend
 from loopcast.timing.marks import Mark
 from loopcast.timing.sampling import Kind
+from loopcast.transform.observe import Form
 from loopcast.workflows import variants
 
 JACOBI = """
@@ -375,7 +376,7 @@ def test_a_value_that_is_no_norm_may_cross_zero(project):
 )  # fmt: skip
 def test_a_trend_does_not_overshoot(value, goal, end):
     tests = [trend.Test(step, value(step), goal) for step in range(10, 400, 5)]
-    assert 0.55 * end < trend.Steps(400, 0, 1, True, False, tests).expected() < 1.01 * end
+    assert 0.55 * end < trend.Steps(400, 0, 1, Form.STRICT, tests).expected() < 1.01 * end
 
 
 def test_printing_progress_does_not_make_a_step_unskippable(project):

@@ -8,6 +8,7 @@ run, the doubts that never executed are cleared.
 import platform
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import or_
@@ -126,16 +127,33 @@ def _in_different_objects(graph: Dependence, instruction: Instruction) -> bool:
 
 def node_masks(piece: Slice, doubts: list[Doubt]) -> dict[Node, int]:
     """For each node, a bit for each doubt that reaches it."""
-    graph = piece.graph
+    # The cut exit of a loop of steps has a bit of its own, which stands for the cuts behind what it tests. Once the
+    # loop is told its iterations, those no longer bear on it. A clock still does, in a real run.
+    exits = {branch for branch in piece.step_exits if branch in piece.cuts and piece.cuts[branch].loop}
+    bits = [(doubt, 1 << bit) for bit, doubt in enumerate(doubts)]
+    masks = _spread(piece.graph, [each for each in bits if each[0].kind == "cut" or not exits], exits)
+    for node, mask in _spread(piece.graph, [each for each in bits if each[0].kind != "cut" and exits], set()).items():
+        masks[node] = masks.get(node, 0) | mask
+    return masks
+
+
+def _spread(graph: Dependence, bits: list[tuple[Doubt, int]], closed: set[Instruction]) -> dict[Node, int]:
+    """Nothing gets into a `closed` node."""
+
+    def needs(node: Node) -> Iterable[Node]:
+        return () if node in closed else graph.needs.get(node, ())
+
+    def users(node: Node) -> Iterable[Node]:
+        return [user for user in graph.needed_by.get(node, ()) if user not in closed]
+
     masks: dict[Node, int] = {}
-    for bit, doubt in enumerate(doubts):
-        masks[doubt.node] = masks.get(doubt.node, 0) | 1 << bit
+    for doubt, bit in bits:
+        masks[doubt.node] = masks.get(doubt.node, 0) | bit
     # Each cycle of dependences is settled at once, after all that it depends on.
-    tainted = reverse_postorder(masks, lambda node: graph.needed_by.get(node, ()))
-    for cycle in components(tainted, lambda node: graph.needs.get(node, ())):
+    for cycle in components(reverse_postorder(masks, users), needs):
         mask = 0
         for node in cycle:
-            for source in (node, *graph.needs.get(node, ())):
+            for source in (node, *needs(node)):
                 if (more := masks.get(source)) and more is not mask:
                     mask = mask | more if mask else more
         masks.update(dict.fromkeys(cycle, mask))

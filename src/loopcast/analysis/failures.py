@@ -96,6 +96,8 @@ class Failures:
         role = behaviour_of(callee.name).role if callee else "unknown"
         if role == "fail" or (role == "throw" and self.throwing_fails) or is_failing_exit(call):
             return False, False, True
+        if role == "exit" and _is_tested_status(call):
+            return False, False, True
         if role in ("exit", "stop") and call in self._unfinalised:
             return False, False, True
         if role in ("exit", "stop", "jump", "throw"):
@@ -108,6 +110,17 @@ def is_failing_exit(call: Instruction) -> bool:
     role = behaviour_of(call.args[0]).role if call.args[0][0] == "@" else "unknown"
     is_error_stop = call.args[0].startswith("@_FortranAStop") and call.args[-2] == "true"
     return is_error_stop or (role == "exit" and bool((integer(call.args[1]) or 0) & 255))
+
+
+def _is_tested_status(call: Instruction) -> bool:
+    """Whether `call` is the exit of `if (status) exit(status)`."""
+    block, blocks = call.block, call.function.blocks.values()
+    ways_in = [each.terminator for each in blocks if block.name in each.terminator.labels]
+    if len(ways_in) != 1 or len(set(ways_in[0].labels)) != 2 or ways_in[0].op != "br":
+        return False
+    test = next((each for each in ways_in[0].block.instructions if each.name == ways_in[0].args[0]), None)
+    relations = ("ne", "sgt", "slt", "ugt") if ways_in[0].labels[0] == block.name else ("eq",)
+    return bool(test and test.op == "icmp" and test.detail in relations and test.args == [call.args[1], "0"])
 
 
 def _passes_on_status(callee: Function, call: Instruction) -> bool:

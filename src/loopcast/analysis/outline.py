@@ -31,6 +31,7 @@ class BlockFacts:
     bulk: bool
     last_moment: int
     chances: tuple[tuple[str, float], ...]  # Of each way out, by the heuristics.
+    allocations: int = 0  # Less those that it frees.
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class LoopFacts:
     depth: int  # In long loops, those of its callers included.
     span: tuple[int, int]
     guessed_passes: int
+    is_counted: bool = False  # One of its tests compares a counter with a bound.
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ def outline(piece: Slice) -> Outline:
                 any(each.op in CALLS and is_bulk(graph, each) for each in block.instructions),
                 graph.calls.span[block.terminator][1],
                 tuple((arm.name, chance) for arm, chance in branch_chances(graph, block).items()),
+                sum(_allocations(graph, each) for each in block.instructions if each.op in CALLS),
             )  # fmt: skip
 
     def note(kind: str, at: Instruction, bit: int = 0, cut: Cut | None = None) -> Note:
@@ -127,6 +130,11 @@ def outline(piece: Slice) -> Outline:
     )  # fmt: skip
 
 
+def _allocations(graph: Dependence, call: Instruction) -> int:
+    roles = graph.effects.roles(call)
+    return ("allocate" in roles) - ("free" in roles)
+
+
 def _kind(piece: Slice, cut: Cut) -> str:
     if cut.kind == "skip" and piece.recurses(cut.branch.block):
         return "recursion"
@@ -160,6 +168,7 @@ def _loops(graph: Dependence, debug: DebugInfo) -> dict[Key, LoopFacts]:
             induction.rough_trips() is not None,
             any(block in own or graph.calls.calls_any(block, computing) for block in loop.blocks),
             graph.calls.depth[header], graph.calls.span[header.terminator], guessed_trips(graph, loop) + 1,
+            any(induction.is_counted(block.terminator) for block, _ in graph.flows[header.function].exits(loop)),
         )  # fmt: skip
     return loops
 

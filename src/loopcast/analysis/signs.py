@@ -1,7 +1,8 @@
-"""Whether a real number looks like a norm, which no amount of computing makes negative."""
+"""Whether a real number looks like a norm, which no amount of computing makes negative, or like a change."""
 
 from loopcast.analysis.dependence import Dependence, Node
 from loopcast.analysis.flow import Flow
+from loopcast.analysis.graphs import reachable
 from loopcast.ir.model import CALLS, Function, Instruction, Parameter
 from loopcast.ir.types import is_real
 
@@ -31,6 +32,24 @@ def is_norm(graph: Dependence, user: Instruction, value: str) -> bool:
         pending += [each for each in sources if each not in seen]
         seen.update(sources)
     return bool(pending)
+
+
+def is_change(graph: Dependence, user: Instruction, value: str) -> bool:
+    """Whether it is made from differences that no array holds. Those of two iterates end up exactly zero."""
+
+    def sources(node: Node) -> list[Node]:
+        is_element = isinstance(node, Instruction) and any(region.stride for region in graph.effects.reads(node))
+        needs = () if is_element else graph.needs.get(node, ())
+        return [each for each in needs if _may_be_real(each)]
+
+    parts = reachable(graph.values(user, [value]), sources)
+    return any(isinstance(each, Instruction) and each.op in ("fsub", "fneg") for each in parts)
+
+
+def _may_be_real(node: Node) -> bool:
+    if isinstance(node, Instruction):
+        return is_real(node.types[0] if node.op in ("store", "ret") and node.types else node.type)
+    return isinstance(node, Function | Parameter) or (isinstance(node, tuple) and node[0] == "stored")
 
 
 def _sources(graph: Dependence, node: Node) -> list[Node] | None:

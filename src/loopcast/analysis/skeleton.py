@@ -56,8 +56,11 @@ class Skeletons:
         printing = {each for each in effects.accesses if not strict and effects.roles(each) == {"output"}}
         self._state = self._graph.backward((each for each in needed if each not in printing), self._assumed | printing)
 
-    def of(self, loop: Loop, is_settled: bool) -> Skeleton | None:
-        """None where the loop's iterations cannot be skipped one by one. A settled loop is told how many it has."""
+    def of(self, loop: Loop, is_settled: bool, repeats: bool) -> Skeleton | None:
+        """None where the loop's iterations cannot be skipped one by one.
+
+        A settled loop is told how many it has. In one that `repeats`, only counters and input move its addresses on.
+        """
         piece, graph = self._slice, self._graph
         flow, iteration = graph.flows[loop.header.function], Iteration(graph, loop)
         exits = [each for each, loops in piece.ended_loops.items() if loop in loops]
@@ -92,9 +95,10 @@ class Skeletons:
             for phi in to.phis if not is_failure(to) else ():
                 if phi in piece.kept or (phi in self._state and (self._strict or not is_real(phi.type))):
                     roots += graph.values(phi, [phi.args[phi.labels.index(block.name)]])
-        control = [node for node in self._lasting_effects(iteration) if node in piece.kept]
+        effects = self._lasting_effects(iteration)
+        control = [node for node in effects if node in piece.kept and (not repeats or self._moves_on(node))]
         varying = self._varying(iteration, control, filter(inside, self._state | piece.kept))
-        for node in self._lasting_effects(iteration):
+        for node in effects:
             instruction = instruction_of(node)
             assert instruction
             fills_in = node in self._state and (
@@ -123,6 +127,21 @@ class Skeletons:
     def _work(self, instruction: Instruction, kept: set[Node]) -> float:
         only_shapes = "assign" in self._graph.effects.roles(instruction) and ("moved", instruction, 1) not in kept
         return work_of(self._graph, instruction) if instruction in kept and not only_shapes else 0.0
+
+    def _moves_on(self, effect: Node) -> bool:
+        """Whether it is a store to a counter, or a call that has a state of its own, as input and `rand` do."""
+        graph = self._graph
+        if not isinstance(effect, Instruction):
+            return False
+        if effect.op != "store":
+            return not graph.effects.roles(effect) & {"allocate", "free", "assign", "copy"}
+        written = graph.effects.writes(effect)
+        parts = reachable(
+            graph.values(effect, effect.args[:1]),
+            lambda each: graph.values(each, each.args) if isinstance(each, Instruction) and each.op != "load" else (),
+        )
+        read = [region for each in parts if isinstance(each, Instruction) for region in graph.effects.reads(each)]
+        return any(region.target == each.target and region.overlaps(each) for region in read for each in written)
 
     def _reads_input(self, call: Instruction) -> bool:
         return "input" in self._graph.effects.roles(call) or (call.op != "store" and "ioInput" in call.args[0])

@@ -20,6 +20,8 @@ _FEWEST_ITERATIONS = 8
 _DEAREST_SKELETON = 0.4  # Part of the loop's work.
 _FUTILE = 0.9  # Where this much would really run, all of it may as well.
 _MOST_LOOPS = 1000
+_TRACED_PASS = 100  # The work of placing the samples, for each pass that the minicore has to make.
+_NEARLY_ALL = 0.95
 GUESSES = (
     "limit",
     "force",
@@ -46,30 +48,71 @@ def decisive_cuts(load: Workload, active: list[Note], settled: Collection[Key]) 
     ]
 
 
+def repeating_loops(load: Workload, active: list[Note], settled: Collection[Key]) -> list[Key]:
+    """Loops that are nearly all of the run, whose work the data decides, and in which the heap does not grow.
+
+    What they allocate or set up on the way says nothing of whether an iteration fills in a part of its own.
+    """
+    guesses = {note.block: load.counts[note.block] for note in _unsure(active, settled)}
+    if not guesses:
+        return []
+    guessing = load.inclusive(guesses)[0]
+    kept = load.inclusive({key: load.counts[key] * block.allocations for key, block in load.outline.blocks.items()})[0]
+    return [
+        key
+        for key, work in load.loop_work.items()
+        if work >= _NEARLY_ALL * load.total and guessing[key] and kept[key] < load.counts[key] / 2
+    ]
+
+
+def _unsure(active: list[Note], settled: Collection[Key]) -> list[Note]:
+    return [note for note in active if note.kind in GUESSES and note.kind != "stay" and note.loop not in settled]
+
+
 def make_plan(
     load: Workload,
     active: list[Note],
     settled: Collection[Key],
     skeleton_work: Callable[[Key], Mapping[Key, float] | None],
     threads: int = 1,
+    walked: Collection[Key] = (),
 ) -> Plan:
-    """`skeleton_work` gives the work that is left in each block when a loop is skipped, if it can be."""
+    """`skeleton_work` gives the work that is left in each block when a loop is skipped, if it can be.
+
+    The minicore goes through the `walked` loops one iteration at a time.
+    """
     outline = load.outline
     guesses = [note for note in active if note.kind in GUESSES and note.loop not in settled]
-    unsure = sum(note.bit for note in guesses if note.kind != "stay")
+    unsure = sum(note.bit for note in _unsure(active, settled))
     children: dict[Key | str, list[Key | str]] = {}  # A function goes by its name.
     for key, block in outline.blocks.items():
         children.setdefault(block.loop or key[0], []).extend(name for targets in block.calls for name in targets)
     for key, loop in outline.loops.items():
         children.setdefault(loop.parent or key[0], []).append(key)
     bulky = load.inclusive({key: load.counts[key] for key, block in outline.blocks.items() if block.bulk})[0]
-    guessing = load.inclusive({note.block: load.counts[note.block] for note in guesses if note.kind != "stay"})[0]
+    guessing = load.inclusive({note.block: load.counts[note.block] for note in _unsure(active, settled)})[0]
 
     @cache
     def skeleton_cost(loop: Key) -> float:
         if not (left := skeleton_work(loop)):
             return math.inf if left is None else 0.0
         return load.inclusive({key: work * load.counts.get(key, 0) for key, work in left.items()})[0][loop]
+
+    def iterations_of(loop: Key) -> float:
+        return load.counts[outline.loops[loop].body]
+
+    def has_finer_steps(loop: Key) -> bool:
+        """Whether it makes its steps in a few batches, between reports say, in a loop that can be skipped as well."""
+        inner = reachable(children.get(loop, []), lambda node: children.get(node, []) if isinstance(node, str) else [])
+        return _AFFORDABLE * iterations_of(loop) < _FEWEST_PASSES and any(
+            load.loop_work[each] >= _NEARLY_ALL * load.loop_work[loop]
+            and not outline.blocks[each].doubts & unsure
+            and iterations_of(each) >= _FEWEST_ITERATIONS
+            and load.loop_work[each] >= _SHORTEST_ENTRY * load.entries(each)
+            and skeleton_cost(each) <= _AFFORDABLE * load.loop_work[each]
+            for each in inner
+            if not isinstance(each, str)
+        )
 
     def choose(longest_iteration: float) -> tuple[float, list[Key]]:
         """The work that would really run, and the loops."""
@@ -78,14 +121,15 @@ def make_plan(
         def descend(node: Key | str) -> list[Key | str]:
             if isinstance(node, str):
                 return children.get(node, [])
-            work, iterations = load.loop_work[node], load.counts[outline.loops[node].body]
+            work, iterations = load.loop_work[node], iterations_of(node)
             is_large = work >= min(max(_WORTH_SAMPLING, _NEGLIGIBLE * load.total), _ALWAYS_SAMPLED)
             is_uncertain = bool(bulky[node] or guessing[node])  # Its work may be far more than it seems.
             is_brief = work < _SHORTEST_ENTRY * load.entries(node) and not is_uncertain
             if outline.blocks[node].doubts & unsure or is_brief or not (is_large or is_uncertain):
                 return []
             # Whole steps keep the numbers right, which matters where they decide the work.
-            is_short = work <= longest_iteration * iterations or guessing[node] or not outline.loops[node].holds_loops
+            is_short = work <= longest_iteration * iterations or not outline.loops[node].holds_loops
+            is_short = not has_finer_steps(node) if guessing[node] else is_short
             is_many = iterations >= _FEWEST_ITERATIONS and len(chosen) < _MOST_LOOPS // threads
             if is_short and is_many and skeleton_cost(node) <= _DEAREST_SKELETON * work:
                 chosen.append(node)
@@ -96,18 +140,20 @@ def make_plan(
         reachable(roots, descend)
         cost = sum(load.work[key] * shares.get(None, 0.0) for key, shares in load.owners(chosen).items())
         for loop in chosen:
-            iteration = load.loop_work[loop] / load.counts[outline.loops[loop].body]
+            iteration = load.loop_work[loop] / iterations_of(loop)
             cost += skeleton_cost(loop) + min(load.loop_work[loop], max(_FEWEST_PASSES * iteration, _WORTH_SAMPLING))
         return cost, chosen
+
+    def tracing(loops: list[Key]) -> float:
+        return _TRACED_PASS * sum(load.counts[loop] for loop in loops if loop in walked)
 
     # Outer iterations leave the caches as the real run does, so inner ones are taken only where that saves much.
     cost, sampled = math.inf, list[Key]()
     for longest_iteration in _LONGEST_ITERATIONS:
-        if (
-            cost > min(max(_AFFORDABLE * load.total, _CHEAP), _DEAR)
-            and (finer := choose(longest_iteration))[0] < 0.6 * cost
-        ):
-            cost, sampled = finer
+        if cost > min(max(_AFFORDABLE * load.total, _CHEAP), _DEAR):
+            finer_cost, finer = choose(longest_iteration)
+            if finer_cost + tracing(finer) < 0.6 * (cost + tracing(sampled)):
+                cost, sampled = finer_cost, finer
     owners = load.owners(
         sampled
         if cost < _FUTILE * load.total or any(map(bulky.get, sampled)) or any(map(guessing.get, sampled))
@@ -121,6 +167,8 @@ def make_plan(
         if note.kind == "stay":
             return note.moment <= max(ends, default=-1)
         outside = owners[note.block].get(None, 0.0)
+        if outside < 0.5:
+            return False  # Its other runs, a first force or a last energy, see numbers as good as the samples do.
         stake = outside * sum(load.block_work[key] for key in note.stake)
         last = max(outline.blocks[key].last_moment for key in note.stake or [note.block])
         if stake < sum(load.loop_work[loop] for loop in sampled) and last < min(starts):
@@ -128,12 +176,13 @@ def make_plan(
         if stake >= _AT_STAKE * load.total:
             return True
         # However little it seems, a loop of steps may run for long; and it must not start from skipped numbers.
+        # One that counts through something with no arithmetic, as a report does through its lines, is none.
         steps = outline.loops[note.loop] if note.loop else None
         return bool(
-            outside
-            and steps
+            steps
             and steps.holds_loops
             and not steps.constant
+            and (steps.computes or not steps.is_counted)
             and steps.span[1] >= min(starts, default=1 << 62)
         )
 

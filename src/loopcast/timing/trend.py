@@ -7,12 +7,18 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from loopcast.transform.observe import NORM, STRICT
+from loopcast.transform.observe import Form
 
 WORDS = 2048  # For each watched loop; runtime/steps.c describes the layout.
-_FEWEST_TESTS = 12
-_VANISHED = 1e-18  # Of its first value: rounding may well make a residual exactly zero by then.
-_SLOWING, _STEADY, _SPEEDING = 0.85, 1.05, 1.2  # A rate, over the one before.
+_FAR_BEYOND = 3  # A trend is only trusted with this much to spare.
+_MOST_SPEEDING = 6
+_MANY_TESTS, _FEWEST_TESTS = 12, 4
+# The part of the way that must be over for a trend to count, where it has few tests and where it has setbacks.
+_SEEN_IF_FEW, _SEEN_IF_UNEVEN = 0.05, 0.1
+_LEAST_UNEVEN_FALL = 10  # A Krylov method's residual may wander for long before it starts to fall.
+_VANISHED = 1e-18  # Of its first value: rounding may well make a difference exactly zero by then.
+_UNDERFLOWN = 1e-150  # Any other norm is zero only once its squares underflow.
+_SLOWING, _LEVEL, _STEADY, _SPEEDING = 0.85, 1.02, 1.05, 1.2  # A rate, over the one before.
 
 
 class Test(NamedTuple):
@@ -22,49 +28,99 @@ class Test(NamedTuple):
     low: float
     high: float
 
+    @property
+    def gap(self) -> float:
+        return self.low - self.high
+
 
 @dataclass(frozen=True)
 class Steps:
     begun: int
     first_ns: int
     last_ns: int
-    is_strict: bool  # Equal values do not end the loop.
-    is_norm: bool  # The lower value cannot be negative.
+    form: Form
     tests: list[Test]  # Ever more thinly spaced.
+    second_ns: int = 0
 
     @classmethod
     def read(cls, words: Sequence[int]) -> "Steps":
-        begun, first_ns, last_ns, form, count, _ = words[:6]
-        raw = struct.pack(f"{3 * count}Q", *words[6 : 6 + 3 * count])
+        begun, first_ns, last_ns, form, count, _, second_ns = words[:7]
+        raw = struct.pack(f"{3 * count}Q", *words[7 : 7 + 3 * count])
         tests = [Test(*each) for each in struct.iter_unpack("Qdd", raw)]
-        return cls(begun, first_ns, last_ns, bool(form & STRICT), bool(form & NORM), tests)
+        return cls(begun, first_ns, last_ns, Form(form), tests, second_ns)
+
+    @property
+    def seconds(self) -> float:
+        return (self.last_ns - self.first_ns) / 1e9
 
     @property
     def seconds_each(self) -> float:
-        return (self.last_ns - self.first_ns) / 1e9 / (self.begun - 1)
+        return self.seconds / (self.begun - 1)
+
+    @property
+    def seconds_each_once_warm(self) -> float:
+        """The first step touches memory for the first time."""
+        return (self.last_ns - self.second_ns) / 1e9 / (self.begun - 2)
 
     def was_running(self, at_ns: int) -> bool:
         return self.begun > 1 and (at_ns - self.last_ns) / 1e9 < 3 * self.seconds_each + 0.1
 
-    def expected(self) -> float | None:
-        """The step at which the test will end the loop, if it goes on as it has; None where that shows no trend."""
+    def outlasts(self, steps: float) -> bool:
+        """Whether the test is on course to let the loop make far more than this many."""
+        return (self.expected(steps) or 0) > _FAR_BEYOND * steps
+
+    def fewest(self, steps: float) -> float:
+        """Of as many as it outlasts, those that it makes even if it speeds up as conjugate gradients can."""
+        return min(max((self.expected(steps) or 0) / _MOST_SPEEDING, self.begun), steps)
+
+    def expected(self, horizon: float = math.inf) -> float | None:
+        """The step at which the test will end the loop, if it goes on as it has; None where that shows no trend.
+
+        A weaker trend serves where it has only to hold up to a `horizon` that is near.
+        """
         if not self.tests or not all(math.isfinite(each.low) and math.isfinite(each.high) for each in self.tests[1:]):
             return None
         last = self.tests[-1]
         recent = [each for each in self.tests if 4 * each.step >= last.step]
         is_residual = all(each.high == last.high and each.low > 0 for each in recent)
-        if self.is_norm and is_residual and recent[2:] and (last.high < 0 or (last.high == 0 and self.is_strict)):
-            return math.inf
-        steps, gaps = [each.step for each in recent], [each.low - each.high for each in recent]
-        if len(recent) < _FEWEST_TESTS or any(later >= earlier for earlier, later in pairwise(gaps)):
+        is_unreachable = last.high < 0 or (last.high == 0 and Form.STRICT in self.form)
+        if Form.NORM in self.form and is_residual and recent[2:]:
+            if is_unreachable:
+                return math.inf
+            is_seen = len(recent) >= _MANY_TESTS or last.step >= horizon * _SEEN_IF_FEW
+            if last.high == 0 and Form.CHANGE not in self.form and is_seen:
+                return _underflow(recent)
+        records = _records(recent)
+        is_few, is_uneven = len(records) < _MANY_TESTS, len(records) < len(recent)
+        if len(records) < max(_FEWEST_TESTS, len(recent) / 2):
+            return None
+        if last.step < horizon * (_SEEN_IF_UNEVEN if is_uneven else _SEEN_IF_FEW) and (is_few or is_uneven):
+            return None
+        if is_uneven and not (is_residual and _LEAST_UNEVEN_FALL * last.low < self.tests[0].low):
             return None
         # The simulated time moves on by an amount in each step. A residual may fall by a factor, and so slow down.
-        left, speeding = _course(steps, gaps)
+        steps = [each.step for each in records]
+        left, speeding = _course(steps, [each.gap for each in records])
         if is_residual and last.high >= 0 and speeding < _SLOWING:
             goal = last.high or _VANISHED * recent[0].low
-            by_factor = _course(steps, [math.log(each.low / goal) for each in recent])
+            by_factor = _course(steps, [math.log(each.low / goal) for each in records])
             left = by_factor[0] if by_factor[1] < _STEADY else left
-        return last.step + left if speeding < _SPEEDING else None
+        return steps[-1] + left if speeding < (_LEVEL if is_few else _SPEEDING) else None
+
+
+def _underflow(tests: list[Test]) -> float:
+    """The step at which the value is gone, at the fastest rate that it has shown."""
+    rate = max(math.log(earlier.low / later.low) / (later.step - earlier.step) for earlier, later in pairwise(tests))
+    return tests[-1].step + math.log(tests[-1].low / _UNDERFLOWN) / rate if rate > 0 else math.inf
+
+
+def _records(tests: list[Test]) -> list[Test]:
+    """Those that came nearer to ending the loop than all before them."""
+    records = tests[:1]
+    for each in tests:
+        if each.gap < records[-1].gap:
+            records.append(each)
+    return records
 
 
 def _course(steps: list[int], gaps: list[float]) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping
+from functools import cached_property
 
 from loopcast.analysis.frequency import Taken
 from loopcast.analysis.outline import Key, Outline
@@ -50,6 +51,16 @@ class Workload:
                         received[group] += calls
         return {key: {group: calls / received[group] for group, calls in to.items()} for key, to in made.items()}
 
+    @cached_property
+    def _likeliest_sites(self) -> dict[int, Key]:
+        """For each group of functions, the most run of the blocks that may call it. One that never ran goes by that."""
+        sites: dict[int, Key] = {}
+        for key, block in self.outline.blocks.items():
+            for group in (self._group[name] for targets in block.calls for name in targets):
+                if group > self._group[key[0]] and self.counts[key] >= self.counts[sites.get(group, key)]:
+                    sites[group] = key
+        return sites
+
     def inclusive(self, amounts: Amounts) -> tuple[dict[Key, float], dict[Key, float]]:
         """Sums an amount for each block into one for each loop and for each block, callees included."""
         loops, blocks = dict.fromkeys(self.outline.loops, 0.0), {}
@@ -78,9 +89,13 @@ class Workload:
     def owners(self, loops: Collection[Key]) -> dict[Key, dict[Key | None, float]]:
         """For each block, the part of its executions under each of `loops`, the outermost winning, or none."""
         incoming: dict[int, dict[Key | None, float]] = defaultdict(lambda: defaultdict(float))
-        owners = {}
+        owners: dict[Key, dict[Key | None, float]] = {}
         for number, group in enumerate(self.outline.groups):
-            inherited: dict[Key | None, float] = dict(incoming[number]) if number in incoming else {None: 1.0}
+            inherited: dict[Key | None, float] = {None: 1.0}
+            if number in incoming:
+                inherited = dict(incoming[number])
+            elif site := self._likeliest_sites.get(number):
+                inherited = owners[site]
             for key in (key for name in group for key in self.blocks_of[name]):
                 owners[key] = parts = inherited
                 if own := [loop for loop in self.around(key) if loop in loops]:

@@ -1,19 +1,28 @@
 """Lets real iterations show what the minicore had to guess: which way cut branches go, and what ends a loop."""
 
+import enum
 from collections.abc import Callable
 
+from loopcast.analysis.endings import main_exit
 from loopcast.analysis.frequency import Edge
-from loopcast.analysis.signs import is_norm
+from loopcast.analysis.signs import is_change, is_norm
 from loopcast.analysis.slice import Cut, Slice
 from loopcast.ir.model import Block, Function, Module
 from loopcast.transform.count import counter_address, declare_counters, increment
 from loopcast.transform.edit import at_end, at_start, code
 
-STRICT, NORM = 1, 2  # The form of a test.
 RUNTIME = """
 declare void @loopcast_step(i64) nounwind
 declare void @loopcast_tested(i64, double, double, i32) nounwind
 """
+
+
+class Form(enum.IntFlag):
+    """Of a test that ends a loop when one value is below another."""
+
+    STRICT = 1  # Equal values do not end it.
+    NORM = 2  # The lower value cannot be negative.
+    CHANGE = 4  # The lower value is made from differences.
 
 
 def count_cut_branches(module: Module, piece: Slice, stand_in: Callable[[Function], Function]) -> list[Edge]:
@@ -43,16 +52,18 @@ def count_cut_branches(module: Module, piece: Slice, stand_in: Callable[[Functio
 def watch(function: Function, header: str, site: int, piece: Slice, exits: list[Cut]) -> None:
     """Reports each step of the loop and, where one comparison of real numbers ends it, what that compares."""
     at_start(function.blocks[header], code(f"call void @loopcast_step(i64 {site})"))
-    if len(exits) != 1 or (branch := exits[0].branch).op != "br" or not exits[0].leave:
+    graph = piece.graph
+    if not (cut := main_exit(graph, exits)) or (branch := cut.branch).op != "br" or not cut.leave:
         return
-    test = piece.graph.flows[branch.function].instruction(branch.args[0])
+    test = graph.flows[branch.function].instruction(branch.args[0])
     if not test or test.op != "fcmp" or test.detail[1:] not in ("lt", "le", "gt", "ge"):
         return
-    leaves_if_true = branch.labels[0] == exits[0].leave.name
+    leaves_if_true = branch.labels[0] == cut.leave.name
     operands = test.args if (test.detail[1] == "l") == leaves_if_true else test.args[::-1]
     cast = {"double": "bitcast", "float": "fpext", "half": "fpext"}.get(test.types[0], "fptrunc")
     low, high = names = f"%loopcast.low{site}", f"%loopcast.high{site}"
     lines = [f"{name} = {cast} {test.types[0]} {value} to double" for name, value in zip(names, operands, strict=True)]
-    form = STRICT * ((test.detail[2] == "t") == leaves_if_true) + NORM * is_norm(piece.graph, test, operands[0])
+    form = Form.STRICT * ((test.detail[2] == "t") == leaves_if_true)
+    form += Form.NORM * is_norm(graph, test, operands[0]) + Form.CHANGE * is_change(graph, test, operands[0])
     lines.append(f"call void @loopcast_tested(i64 {site}, double {low}, double {high}, i32 {form})")
     at_end(function.blocks[branch.block.name], code(*lines))

@@ -1,7 +1,7 @@
 """The counting run: builds and runs the minicore, cutting deeper for as long as it is too slow."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -132,7 +132,10 @@ class Counted:
         return classes
 
     def again(self, runner: Runner, limits: Limits, most: float = float("inf")) -> "Counted":
-        return run_minicore(runner, self.depth, self.minicore, {**self.limits, **limits}, most)
+        told, sites = replace(self, limits={**self.limits, **limits}), self.minicore.data[0].limits
+        if self.succeeded and told.limit_inputs(sites) == self.limit_inputs(sites):
+            return told
+        return run_minicore(runner, self.depth, self.minicore, told.limits, most)
 
     def limit_inputs(self, sites: list[Key]) -> list[int]:
         return limit_inputs(self.outline, self.limits, sites)

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from loopcast.analysis.outline import Note
 from loopcast.errors import LoopcastError
 from loopcast.execute.limits import available_memory
 from loopcast.execute.run import Invocation
 from loopcast.results.schema import Result
-from loopcast.timing.plan import Plan
 from loopcast.workflows import calibrate, roofline, timing, variants, watching
 from loopcast.workflows.answer import answer
 from loopcast.workflows.counting import Counted
@@ -43,7 +43,7 @@ def predict(program: Program, invocation: Invocation, question: Question) -> Res
     counted = settling.by_profiles(program, counted, lambda: _result(program, runner, counted, Timing(), None))
     if question.time == "model":
         return _by_model(program, runner, settling, counted, question)
-    counted, plan, time = _time(program, runner, counted, timed)
+    counted, undecided, time = _time(program, runner, counted, timed)
     if time == timing.TOO_LARGE and calibrate.IS_X86:
         return _by_model(program, runner, settling, counted, question)
     if time.seconds is not None:
@@ -52,7 +52,7 @@ def predict(program: Program, invocation: Invocation, question: Question) -> Res
     real = None
     is_affordable = not timed or (time.seconds and _SLOWDOWN_WITH_COUNTERS * time.seconds < runner.left)
     is_brief = time.seconds is not None and time.seconds < _BRIEF_SECONDS and timing.is_worth_observing(counted)
-    if (plan.open or is_brief) and not settling.told and is_affordable:
+    if (undecided or is_brief) and not settling.told and is_affordable:
         real, outcome = run_profile(program, runner)
         require_success(outcome, any_status=counted.has_free_status)
         real = None if outcome.stopped_by else real
@@ -63,7 +63,7 @@ def predict(program: Program, invocation: Invocation, question: Question) -> Res
     settling.evidence.cite(result, counted)
     result.roofline = roofline.beside_samples(result, program, counted)
     return _partial(
-        result, withheld, watching.open_reason(runner, plan.open[0]) if plan.open and not timed and not real else None
+        result, withheld, watching.open_reason(runner, undecided[0]) if undecided and not timed and not real else None
     )
 
 
@@ -83,19 +83,23 @@ def _by_model(program: Program, runner: Runner, settling: Settling, counted: Cou
     return result
 
 
-def _time(program: Program, runner: Runner, counted: Counted, timed: bool) -> tuple[Counted, Plan, Timing]:
-    """By sampling where that is honest, and by running for real where it is not."""
+def _time(program: Program, runner: Runner, counted: Counted, timed: bool) -> tuple[Counted, list[Note], Timing]:
+    """By sampling where that is honest, and by running for real where it is not. Also gives the cuts that stay open."""
     if not timed and not counted.has_guessed:
-        return counted, Plan([], []), Timing()
+        return counted, [], Timing()
     if timed and counted.peak_bytes(program.survey.catalogue) > available_memory():
-        return counted, Plan([], []), timing.TOO_LARGE
+        return counted, [], timing.TOO_LARGE
     samplers = timing.samplers_for(program, counted)
     plan = timing.plan_for(samplers, counted)
     if not timed:
-        return counted, plan, Timing()
-    sampled = timing.sample(program, runner, counted, samplers, plan) if plan.sampled else None
-    found = sampled or watching.run_whole(program, runner, counted, plan.open)
-    return _time(program, runner, found, timed) if isinstance(found, Counted) else (counted, plan, found)
+        return counted, plan.open, Timing()
+    if plan.sampled and (sampled := timing.sample(program, runner, counted, samplers, plan)):
+        return counted, plan.open, sampled
+    capped, time, least = watching.run_whole(program, runner, counted, plan.open)
+    undecided = plan.open if capped is counted else []
+    if not time:
+        capped, undecided, time = _time(program, runner, capped, timed)
+    return capped, undecided, replace(time, range=time.range and (least * time.range[0], time.range[1]))
 
 
 def _require_main_loops(program: Program, runner: Runner, counted: Counted) -> None:

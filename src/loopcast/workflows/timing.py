@@ -13,7 +13,7 @@ from loopcast.timing import sampling
 from loopcast.timing.estimates import Seen
 from loopcast.timing.marks import Mark, Trace, sampler_inputs
 from loopcast.timing.parts import find_parts
-from loopcast.timing.plan import Plan, decisive_cuts, make_plan
+from loopcast.timing.plan import Plan, decisive_cuts, make_plan, repeating_loops
 from loopcast.workflows import variants
 from loopcast.workflows.counting import Counted
 from loopcast.workflows.program import Program, Variant
@@ -42,12 +42,15 @@ TOO_LARGE = Timing(reason="The run needs more memory than this machine has free,
 
 def samplers_for(program: Program, counted: Counted, strict: bool = False) -> variants.Samplers:
     decisive = decisive_cuts(counted.load, counted.notes, counted.settled)
-    return variants.Samplers(program, counted.depth, list(counted.settled), decisive, strict)
+    repeating = repeating_loops(counted.load, counted.notes, counted.settled)
+    return variants.Samplers(program, counted.depth, list(counted.settled), decisive, strict, repeating)
 
 
 def plan_for(samplers: variants.Samplers, counted: Counted) -> Plan:
     threads = max(counted.outcome.report.threads, 1)
-    return make_plan(counted.load, counted.notes, counted.settled, samplers.skeleton_work, threads)
+    return make_plan(
+        counted.load, counted.notes, counted.settled, samplers.skeleton_work, threads, set(counted.walked_loops)
+    )
 
 
 def measured(outcome: Outcome) -> Timing:

@@ -1,5 +1,6 @@
 """The executables that are made from a program."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -52,10 +53,18 @@ def tracer(program: Program, depth: Depth, loops: list[Key], parts: dict[Key, in
 class Samplers:
     """Samplers of one program, for any choice of loops. The `settled` ones are told their iterations."""
 
-    def __init__(self, program: Program, depth: Depth, settled: list[Key], decisive: list[Key], strict: bool) -> None:
+    def __init__(
+        self,
+        program: Program,
+        depth: Depth,
+        settled: list[Key],
+        decisive: list[Key],
+        strict: bool,
+        repeating: Sequence[Key] = (),
+    ) -> None:
         self._program, self._depth = program.timed, depth
-        self._settled, self._decisive, self._strict = settled, decisive, strict
-        self._key = (depth, settled, decisive, strict)
+        self._settled, self._decisive, self._strict, self._repeating = settled, decisive, strict, repeating
+        self._key = (depth, settled, decisive, strict, repeating)
         self._made: dict[Key, Skeleton | None] = {}
 
     @cached_property
@@ -66,7 +75,7 @@ class Samplers:
         if key not in self._made:
             loops = self._program.slice(self._depth).graph.calls.inductions
             loop = next((loop for loop in loops if key_of(loop.header) == key), None)
-            self._made[key] = self._skeletons.of(loop, key in self._settled) if loop else None
+            self._made[key] = self._skeletons.of(loop, key in self._settled, key in self._repeating) if loop else None
         return self._made[key]
 
     def skeleton_work(self, key: Key) -> dict[Key, float] | None:

@@ -3,15 +3,16 @@
 
 enum { MOST_TESTS = 680 };
 struct watch {
-  uint64_t begun, first_ns, last_ns, form, count, next_step;
+  uint64_t begun, first_ns, last_ns, form, count, next_step, second_ns;
   struct { uint64_t step; double low, high; } tests[MOST_TESTS];
-  uint64_t unused[2]; /* timing/trend.py has the size. */
+  uint64_t unused; /* timing/trend.py has the size. */
 };
 
 void loopcast_step(uint64_t site) {
   struct watch *watch = (struct watch *)loopcast_output + site;
   watch->last_ns = loopcast_now();
   if (!watch->begun++) watch->first_ns = watch->last_ns;
+  if (watch->begun == 2) watch->second_ns = watch->last_ns;
 }
 
 /* The loop is left when `low` is below `high`. The steps that are noted lie ever further apart. */
