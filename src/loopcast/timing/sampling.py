@@ -13,9 +13,9 @@ from loopcast.analysis.lanes import Lanes
 from loopcast.timing.jitter import jitter
 from loopcast.timing.marks import Mark
 
-_DRIFT = 0.09  # How much a machine's speed differs between one second and the run's many.
+DRIFT = 0.09  # How much a machine's speed differs between one second and the run's many.
 _UNSEEN = 1.0  # The doubt in the time of a part that no burst met, which goes by its looks alone.
-_DATA_DRIFT = 0.1  # How much work that the data decides may change after the few steps that really ran.
+DATA_DRIFT = 0.1  # How much work that the data decides may change after the few steps that really ran.
 _SPARE_BURSTS, _FITTING_ROUNDS = 5, 40
 
 
@@ -87,7 +87,7 @@ def estimate(
         )
         for loop in loops:
             per_loop[loop] = found.whole * _sum(shares[loop::count]).whole / (_sum(threads).whole or 1)
-    spread = math.hypot(math.sqrt(squared_doubt), _DRIFT * seconds)
+    spread = math.hypot(math.sqrt(squared_doubt), DRIFT * seconds)
     ended = [last == len(each) - 1 for last, each in zip(reached, marks, strict=True)]
     skipped = any(each.whole > each.real for each in shares)
     finished = [all(ended[loop::count]) for loop in range(count)]
@@ -152,6 +152,6 @@ def _skipped_seconds(runs: list[Stretch], is_data_dependent: bool) -> tuple[floa
     noise = sum((later - earlier) ** 2 for earlier, later in pairwise(paces)) / max(2 * (len(paces) - 1), 1)
     half = len(paces) // 2
     change = abs(sum(paces[-half:]) - sum(paces[:half])) / half if half else 0.0
-    drift = math.hypot(change, _DATA_DRIFT) * sum(weights) * is_data_dependent
+    drift = math.hypot(change, DATA_DRIFT) * sum(weights) * is_data_dependent
     error = math.sqrt(noise * sum(weight**2 for weight in weights))
     return sum(map(mul, weights, paces)), math.hypot(2 * error, drift, _UNSEEN * guessed)
