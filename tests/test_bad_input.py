@@ -53,6 +53,11 @@ def test_is_explained(project, name):
     ("words", "message"),
     [
         (["absent.c"], "absent.c: no such file"),
+        ([EXAMPLES / "heat.c", 100, 0.5], "100: no such file. The program's own arguments go after --"),
+        ([EXAMPLES / "heat.c", "-march=native"], "'-march=native'. Put a compiler's flags in --cflags"),
+        ([EXAMPLES / "heat.c", "-np", 4], "Write --np"),
+        ([EXAMPLES / "heat.c", "-o", "-"], "give --json"),
+        ([EXAMPLES / "heat.c", "--cache-dir", EXAMPLES / "heat.c"], "LOOPCAST_CACHE_DIR"),
         ([EXAMPLES / "heat.c", "--stdin", "absent"], "--stdin absent"),
         ([EXAMPLES / "heat.c", "--cwd", "absent"], "--cwd absent"),
         ([EXAMPLES / "heat.c", "-O7"], "-O7"),

@@ -17,6 +17,8 @@ from distributed import LocalCluster
 from loopcast import api
 from loopcast.errors import InputError
 from loopcast.execute.cores import own_cores
+from loopcast.workflows.calibrate import typical_machine
+from loopcast.workflows.sweep import kept
 from loopcast.workflows.sweep.grid import make_grid
 from loopcast.workflows.sweep.points_file import read_points
 
@@ -109,6 +111,9 @@ def test_a_point_is_reused_only_while_all_that_it_rests_on_is_unchanged(project,
         again(40, controls=api.Controls(functions=project.write("whole.txt", text)))
     project.write("scale.h", "#define SCALE 2\n")
     again(80)
+    monkeypatch.setattr(kept, "remembered", lambda workshop: typical_machine())  # As after `calibrate`.
+    again(80)
+    again(80, is_reused=True)
 
 
 def test_the_command_keeps_the_other_points_of_one_that_fails_and_saves_them(project, source):
@@ -198,6 +203,7 @@ def test_cores_are_free_again_after_a_failure():
         b"\xef\xbb\xbfn,tol\r\n10,1e-3\r\n20,0.5",
         b'\n n , tol ,\r10, "1e-3" ,\r\r20,0.5,\r,,\r10,1e-3\r',
         b"sep=;\nn;;tol;Remarks, if any\n1.00E+01;;1e-3;caf\xe9\n20;;0.5\n",
+        "Runs; with n, as planned\n\nN,Tol\n\uff11\uff10,1e-3\n20,0.5\n".encode(),
         "n\ttol\n10\t1e-3\n20\t0.5\n".encode("utf-16"),
     ],
 )
@@ -222,6 +228,9 @@ def test_points_are_read_as_spreadsheets_save_them(tmp_path, content):
         (["{n}{m}"], {"points": "n,m\n1\n"}, "points.csv:2: give one value for each of n, m"),
         (["{n}"], {"points": "1,2\n3,4\n"}, "no column is used"),
         (["{n}"], {"points": "n;m\n1,5;2\n"}, "decimal comma"),
+        (["{n}"], {"points": 'title\nn,m\n"12,000",2\n'}, "points.csv:3: 12,000 has a mark between its thousands"),
+        (["{n}"], {"points": "n;m\n1.000;2\n"}, "If it is a fraction, write 1.0000"),
+        (["{n}"], {"points": "n\n#REF!\n"}, "a spreadsheet's error"),
         (["{n}"], {"points": "n\n"}, "a line of values"),
         (["{n}"], {"vary": {"n": [1]}, "templates": ["absent.nml"]}, "cannot be read"),
         (["{n}"], {"vary": {"n": [1]}, "templates": ["sums.c"]}, "is a source"),

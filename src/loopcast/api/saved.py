@@ -33,7 +33,7 @@ def _everything_in(path: Path) -> Sequence[Result | Sweep]:
 
 def _of_one_run(path: File, result: Result | Sweep) -> Result:
     if isinstance(result, Sweep):
-        raise InputError(f"{path} is a sweep, and the result of one run is needed here. Save one with -o.")
+        raise InputError(f"{path} is a sweep, and the result of one run is needed here. Save one with `predict -o`.")
     return result
 
 

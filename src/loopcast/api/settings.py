@@ -1,10 +1,11 @@
 """Where a command keeps its builds, and whom it tells of its progress."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from loopcast.errors import InputError
 from loopcast.toolchain.workshop import DEFAULT_CACHE_BYTES, Workshop, default_cache, open_workshop
 
 
@@ -15,6 +16,16 @@ class Settings:
     progress: Callable[[str], None] = lambda doing: None
 
 
-def workshop_of(settings: Settings | None) -> AbstractContextManager[Workshop]:
+@contextmanager
+def workshop_of(settings: Settings | None) -> Iterator[Workshop]:
     settings = settings or Settings()
-    return open_workshop(settings.cache.absolute(), settings.cache_bytes, settings.progress)
+    opening = open_workshop(settings.cache.absolute(), settings.cache_bytes, settings.progress)
+    with ExitStack() as stack:
+        try:
+            workshop = stack.enter_context(opening)
+        except OSError as error:
+            raise InputError(
+                f"The cache cannot be kept in {settings.cache}: {error.strerror}. Name a folder that you can write to "
+                "in LOOPCAST_CACHE_DIR, or from Python in `cache`."
+            ) from error
+        yield workshop

@@ -61,6 +61,8 @@ def _output_of(options: dict[str, Any]) -> Output | _Drawing:
     file, asked = options["output"], options.pop("form")
     if file and asked == "text":
         raise InputError("--format text is for the terminal. Leave out -o, or choose dot or svg.")
+    if file and file.suffix.lower() in (".png", ".pdf", ".jpg"):
+        raise InputError(f"-o {file}: a graph is saved as .svg, .dot or .json. Choose a name that ends so.")
     form = asked or (_FORMS.get(file.suffix.lower(), "dot") if file else "dot")
     return Output(options) if options["as_json"] or form in ("json", "text") else _Drawing(options, form)
 

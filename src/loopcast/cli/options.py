@@ -11,7 +11,13 @@ import click
 T = TypeVar("T")
 PATH = click.Path(path_type=Path)
 _BYTES = click.IntRange(min=1)
+_WHERE_FLAGS_GO = "Put a compiler's flags in --cflags or --fflags, and the program's own after --."
 Command = Callable[..., None]
+
+
+def _is_argument(word: Path) -> bool:
+    """Rather than a file of the program's that is missing, or that a sweep will name."""
+    return not word.exists() and not word.suffix[1:2].isalpha() and not {"/", "{"} & {*str(word)}
 
 
 class ProgramCommand(click.Command):
@@ -19,7 +25,17 @@ class ProgramCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         end = args.index("--") if "--" in args else len(args)
-        rest = super().parse_args(ctx, args[:end])
+        try:
+            rest = super().parse_args(ctx, args[:end])
+        except click.NoSuchOption as error:
+            word = next((each for each in args if each.startswith(error.option_name)), error.option_name)
+            if error.possibilities or word.startswith("--"):
+                raise
+            advice = "Write --np." if word == "-np" else _WHERE_FLAGS_GO
+            raise click.UsageError(f"No such option {word!r}. {advice}", ctx) from None
+        strays = [each for each in (ctx.params["files"] or ())[1:] if _is_argument(each)]
+        if strays and not ctx.resilient_parsing:
+            raise click.UsageError(f"{strays[0]}: no such file. The program's own arguments go after --.", ctx)
         ctx.params["arguments"] = tuple(args[end + 1 :])
         return rest
 

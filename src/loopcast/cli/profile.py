@@ -38,4 +38,5 @@ def profile(edges_only: bool, emit: Path | None, outdir: Path | None, **options:
     if not output.is_default or any(options[name] for name in ("arguments", "stdin", "cwd", "launcher")):
         raise click.UsageError("--emit runs nothing. Give arguments to the executable, and show what it leaves.")
     call(api.emit_profiler, {**options, "output": emit, "ranks": None})
-    click.echo(f"Run {emit} as you would the program, then: loopcast show {outdir or '.'}", err=True)
+    typed = emit if emit.parent.name or emit.is_absolute() else f"./{emit}"
+    click.echo(f"Run {typed} as you would the program, then: loopcast show {outdir or '.'}", err=True)

@@ -15,7 +15,7 @@ def _connect(scheduler: object) -> Any:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'loopcast[dask]'") from error
+        raise InputError("--scheduler needs Dask. Install it with: pip install distributed") from error
     is_file = isinstance(scheduler, str | Path) and Path(scheduler).is_file()
     where = {"scheduler_file": str(scheduler)} if is_file else {"address": scheduler}
     try:

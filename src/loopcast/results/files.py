@@ -11,6 +11,8 @@ from loopcast.errors import InputError
 
 def require_replaceable(path: Path, kind: str, is_of_kind: Callable[[BinaryIO], bool], option: str = "-o") -> None:
     """Refuses, before any work is done, a place where the output cannot go or would destroy something else."""
+    if str(path) == "-":
+        raise InputError(f"{option} takes a file's name. For standard output, give --json or --format instead.")
     if path.is_dir() or not path.resolve().parent.is_dir() or not os.access(path.resolve().parent, os.W_OK):
         raise InputError(f"{option} {path}: cannot write a file there.")
     if path.is_file() and path.stat().st_size:

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from loopcast.results.schema import LoopRow, Result
-from loopcast.views.terminal import show_assumptions
+from loopcast.views.assumptions import show_assumptions
 from loopcast.views.words import place
 
 _KINDS = {"constant": "constant", "symbolic": "symbolic", "upper_bound": "with an upper bound", "unknown": "unknown"}

@@ -8,8 +8,8 @@ from rich.table import Table
 from rich.text import Text
 
 from loopcast.results.minicore import Step
+from loopcast.views.assumptions import show_assumptions
 from loopcast.views.tables import grid, table
-from loopcast.views.terminal import show_assumptions
 from loopcast.views.words import count, place
 from loopcast.workflows.minicore import Minicore
 

@@ -5,6 +5,7 @@ from rich.console import Console
 from loopcast.results.schema import Result
 from loopcast.results.sweep import Sweep
 from loopcast.views import blocks, checked, difference, limits, loops, ranks, stores, terminal, trips
+from loopcast.views.assumptions import show_assumptions
 from loopcast.views.sweep import show_sweep
 
 
@@ -36,7 +37,7 @@ def _show_run(result: Result, console: Console, lists_all: bool) -> None:
         terminal.show_hottest(result, console)
     ranks.show(result, console)
     limits.show_limits(result, console)
-    terminal.show_assumptions(result.assumptions, console)
+    show_assumptions(result.assumptions, console)
     loops.show_inputs(result, console)
     stores.show_loads(result, console, lists_all=lists_all)
     checked.show_errors(result, console)

@@ -6,9 +6,9 @@ from rich.text import Text
 
 from loopcast.results.schema import Assumption
 from loopcast.results.sweep import RANKS, Limit, Point, Series, Sweep, label
+from loopcast.views.assumptions import show_assumptions
 from loopcast.views.ranks import network_text
 from loopcast.views.tables import table
-from loopcast.views.terminal import show_assumptions
 from loopcast.views.words import count, duration, place
 
 _EFFICIENT, _DOMINANT = 0.7, 0.3

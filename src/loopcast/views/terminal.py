@@ -5,31 +5,14 @@ from operator import itemgetter
 
 from rich.console import Console
 from rich.filesize import decimal
-from rich.text import Text
 
-from loopcast.results.schema import Assumption, LoopRow, Result
+from loopcast.results.schema import LoopRow, Result
 from loopcast.views import ranks
 from loopcast.views.tables import grid, table
 from loopcast.views.words import count, duration, place
 
-_MOST_LOOPS, _MOST_ASSUMPTIONS = 15, 6
+_MOST_LOOPS = 15
 _SHORTEST_JOB, _SPARE = 1.0, 1.1
-# These change what the headline means, so they come before those that only touch single counts.
-_FIRST = (
-    "model-used",
-    "model-memory",
-    "model-call",
-    "unmatched-name",
-    "assumed-iterations",
-    "cap-comes-first",
-    "no-growth-law",
-    "profiled-iterations",
-    "command-not-run",
-    "empty-stdin",
-    "cut-stop",
-    "files-differ",
-    "threads-vary",
-)
 
 
 def _run_time(result: Result) -> str | None:
@@ -69,7 +52,7 @@ def summary_lines(result: Result) -> dict[str, str]:
     lines |= ranks.summary_lines(result)
     toolchain = result.toolchain
     lines["Build"] = f"{', '.join(toolchain.compilers)}, {' '.join(toolchain.flags)}, on {toolchain.processor}"
-    lines["Executed for"] = duration(result.executed_seconds)
+    lines["Executed for"] = duration(result.executed_seconds) if result.executed_seconds else None
     return {label: text for label, text in lines.items() if text}
 
 
@@ -109,20 +92,3 @@ def show_hottest(result: Result, console: Console) -> None:
     for line, row in zip(made.rows, shown, strict=True):
         line.style = "red" if _is_wrong(row) else None
     console.print(made)
-
-
-def ranked(assumptions: list[Assumption]) -> tuple[list[Assumption], list[Assumption]]:
-    """Those to show at once, and the rest."""
-    shown = max(_MOST_ASSUMPTIONS, sum(each.id in _FIRST for each in assumptions))
-    ordered = sorted(assumptions, key=lambda each: each.id not in _FIRST)
-    return ordered[:shown], ordered[shown:]
-
-
-def show_assumptions(assumptions: list[Assumption], console: Console) -> None:
-    if assumptions:
-        console.print("Assumptions", style="bold")
-    shown, more = ranked(assumptions)
-    for each in shown:
-        console.print(Text("  " + f"{place(each.file, each.line)}  {each.text}".lstrip()))
-    if more:
-        console.print(f"  {len(more)} more are in --json.")

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from collections import defaultdict
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -11,6 +10,7 @@ from loopcast.results.schema import Result
 from loopcast.results.sweep import Point, Sweep, label
 from loopcast.views import sweep as sweeps
 from loopcast.views import terminal
+from loopcast.views.assumptions import ranked
 from loopcast.views.html import pictures, tables
 from loopcast.views.html.sources import Sources
 from loopcast.views.names import title
@@ -37,11 +37,7 @@ def _answer(result: Result | Sweep, anchor: tables.Anchor) -> dict[str, object]:
         }  # fmt: skip
     else:
         assumptions, parts = result.assumptions, {"sweep": None}
-    alike = defaultdict(list)
-    for each in assumptions:
-        alike[each.text].append(each)
-    firsts = terminal.ranked([group[0] for group in alike.values()])
-    shown, more = ([(each.text, alike[each.text]) for each in part] for part in firsts)
+    shown, more = ranked(assumptions)
     return {**parts, "title": title(result), "kind": result.kind, "shown": shown, "more": more, "anchor": anchor}
 
 

@@ -12,6 +12,7 @@ import msgspec
 
 from loopcast.results.schema import Result
 from loopcast.toolchain.cache import digest, file_digest
+from loopcast.workflows.calibrate import remembered
 from loopcast.workflows.program import Program
 from loopcast.workflows.sweep.request import Request
 
@@ -54,13 +55,18 @@ def _with_contents(value: object) -> object:
 
 class KeptPoint:
     def __init__(self, program: Program, request: Request) -> None:
-        self._cache = program.workshop.cache
+        self._workshop, self._cache = program.workshop, program.workshop.cache
         self._started_ns = time.time_ns()
         build = program.cached("identity", uuid.uuid4)  # Whatever makes the build stale makes a new one.
         machine = program.toolchain, program.workshop.cores
         environment = sorted(pair for pair in os.environ.items() if not _OF_THE_SESSION.fullmatch(pair[0]))
         run = request.invocation, request.templates, _with_contents(request.options)
-        self._key = digest("point", build, machine, environment, Path.cwd(), request.build, run)
+        self._asked = digest(build, machine, environment, Path.cwd(), request.build, run)
+
+    @property
+    def _key(self) -> str:
+        """Predicting may itself calibrate the machine."""
+        return digest("point", self._asked, remembered(self._workshop))
 
     def find(self) -> Result | None:
         if not (note := self._cache.read_note(self._key)):

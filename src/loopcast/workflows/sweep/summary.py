@@ -82,12 +82,23 @@ def _compare(sweep: Sweep, timed: list[Point]) -> None:
         point.limit = _limit(first.result, point.result, 1 / more if sweep.scaling == "strong" else 1)
 
 
+def _scatter(result: Result) -> float:
+    """How far two timings of the same code may differ by chance, as a fraction. The model's never do."""
+    low, high = result.seconds_range or (0, 0)
+    return (high - low) / (high + low) if high and result.time_method != "model" else 0.0
+
+
 def _limit(first: Result, result: Result, ideal: float) -> Limit | None:
-    """Ideally, each part would take `ideal` times what it did at first."""
+    """Ideally, each part would take `ideal` times what it did at first. Messages are simulated, and have no scatter."""
     assert first.seconds and result.seconds
     graph, before = Breakdown(result, "seconds"), own_seconds(first)
-    losses = {part: lost for part, own in graph.own.items() if (lost := own - ideal * before.get(part, 0.0)) > 0}
-    if not losses or result.seconds - ideal * first.seconds < _NOISE * result.seconds:
+    chance = math.hypot(_scatter(first), _scatter(result))
+    losses = {
+        part: lost
+        for part, own in graph.own.items()
+        if (lost := own - (due := ideal * before.get(part, 0.0))) > chance * due * (part.kind != "message")
+    }
+    if min(sum(losses.values()), result.seconds - ideal * first.seconds) < _NOISE * result.seconds:
         return None
     worst, whole = max(losses, key=lambda part: losses[part]), sum(losses.values())
     file, line = graph.place(worst)
