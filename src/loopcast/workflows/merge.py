@@ -110,6 +110,7 @@ def merge(named: Sequence[tuple[str, Result]], how: Literal["sum", "mean"]) -> R
         merged=Merged(how, [name for name, _ in named]),
         time_method=method, **amounts,
         peak_bytes=None if None in every("peak_bytes") else max(every("peak_bytes")), ranks=max(every("ranks")),
+        threads=max(filter(None, every("threads")), default=None),
         inputs=[merger.row(rows, source=rows[0].source) for rows in _alike(every("inputs"), lambda row: row.name)],
         assumptions=list(dict.fromkeys(chain(*every("assumptions")))),
         loops=[*map(merger.loop, _alike(every("loops"), lambda row: row.id))],
