@@ -79,6 +79,17 @@ def test_no_part_is_called_the_limit_where_the_loss_is_spread_out():
     )
 
 
+def test_a_loop_is_not_blamed_for_what_may_be_the_scatter_of_its_timing():
+    def law(np, method):
+        found = stepping(1000 / np * (1.15 if np > 1 else 1), 0, 1.2 * (np > 1))
+        found.seconds_range, found.time_method = (0.85 * found.seconds, 1.15 * found.seconds), method
+        return found
+
+    found = swept(law, {"method": ["sampled", "model"], "np": [1, 10, 100]})
+    limits = [point.limit and point.limit.name for point in found.points]
+    assert limits == [None, None, "MPI_Allreduce", None, "solve", "solve"]
+
+
 def test_a_size_that_goes_with_the_ranks_is_weak_scaling_and_a_process_grid_is_not():
     def law(np, n=1, px=1):
         return stepping(100 * n / np, 0, np - 1, 1000 * n)
