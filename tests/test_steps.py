@@ -162,6 +162,53 @@ def test_steps_that_build_what_later_ones_search_are_not_skipped(project):
     assert result.seconds is None or result.seconds_range[1] > 1e4  # 5e13 links are followed.
 
 
+CHECKED = """
+#include <iostream>
+#include <stdexcept>
+#include <vector>
+static int positive(int n) { if (n < 1) throw std::range_error("size"); return n; }
+static double sweep(std::vector<double> &u) {
+  double sum = 0;
+  for (auto &each : u) { each += 1; if (each < 0) throw std::runtime_error("negative"); sum += each * each; }
+  return sum;
+}
+int main(int argc, char **argv) {
+  int n = 1000;
+  try { n = positive(atoi(argv[1])); } catch (const std::range_error &) {}
+  std::vector<double> u(n);
+  for (long step = 0, steps = atol(argv[2]); step < steps; step++) sweep(u);
+  return positive(n) < 0;
+}
+"""
+
+
+def test_a_catch_elsewhere_leaves_a_kernels_throw_an_error_exit(project):
+    source = project.write("checked.cpp", CHECKED)
+    for size, cells in ((0, 1000), (70, 70)):
+        row = loop_at(project.compare(source, size, 9), 7, "checked.cpp")
+        assert (row.iterations, row.exact) == (9 * cells, True)
+    assert project.predict(source, 0, 10**9, time="sampled").time_method == "sampled"
+
+
+def test_a_step_that_may_unwind_is_not_counted_as_breaking_down(project):
+    source = project.write("gate.cpp", """
+        #include <iostream>
+        static double u[1000];
+        static void sweep(int n) { if (n > 5) throw n; for (auto &each : u) each += 1; }
+        int main(int argc, char **argv) try {
+          for (int step = 0; step < 100; step++) {
+            if (u[3] < -1) {
+              for (auto &each : u) each = -each;
+              if (u[4] < 0) { std::cerr << "breakdown"; return 0; }
+            }
+            sweep(argc);
+          }
+        } catch (int) {}
+    """)  # fmt: skip
+    result = project.predict(source, assume=["gate.cpp:5=1000"])
+    assert (loop_at(result, 5, "gate.cpp").iterations, loop_at(result, 7, "gate.cpp").entries) == (100, 0)
+
+
 def residuals(right_side, tolerance):
     """Of conjugate gradients on Poisson's equation."""
     r, p, norms = right_side, right_side, [numpy.linalg.norm(right_side)]

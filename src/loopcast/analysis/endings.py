@@ -20,7 +20,9 @@ def _gives_up(graph: Dependence, cut: Cut) -> bool:
     flow = graph.flows[cut.branch.function]
     if (test := flow.instruction(cut.branch.args[0])) and _tests_for_nan(test):
         return True
-    ways = [to for block, to in flow.exits(cut.loop) if to is cut.leave or flow.dominates(cut.leave, block)]
+    arms = graph.controls[flow.function].arms
+    exits = [(block, to) for block, to in flow.exits(cut.loop) if to in arms[block]]
+    ways = [to for block, to in exits if to is cut.leave or flow.dominates(cut.leave, block)]
     return bool(ways) and all(_complains(graph, to) for to in ways)
 
 
@@ -34,7 +36,7 @@ def _complains(graph: Dependence, way_out: Block) -> bool:
     blocks = [way_out]
     while len(after := arms[blocks[-1]]) == 1 and after[0] not in blocks and flow.dominates(way_out, after[0]):
         blocks += after
-    return any(_writes_error(graph, each) for block in blocks for each in block.instructions)
+    return any(_writes_error(graph, each) for block in graph.calls.with_callees(blocks) for each in block.instructions)
 
 
 def _writes_error(graph: Dependence, call: Instruction) -> bool:

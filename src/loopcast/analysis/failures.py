@@ -3,6 +3,7 @@
 To fail is to abort, to end with a status that is not 0, or to throw what is only caught in order to fail.
 """
 
+import enum
 from collections import OrderedDict
 
 from loopcast.analysis.graphs import reachable
@@ -10,10 +11,17 @@ from loopcast.analysis.library import behaviour_of
 from loopcast.analysis.unfinalised import before_finalize
 from loopcast.ir.instructions import switch_cases
 from loopcast.ir.model import CALLS, Block, Function, Instruction, Module
-from loopcast.ir.syntax import integer
+from loopcast.ir.syntax import integer, symbols_in
 
 _LONGEST_EPILOGUE = 64
 _RETURN_VARIABLES = ("%retval", "%cleanup.dest.slot")
+
+
+class _Ending(enum.Enum):
+    RETURN = enum.auto()
+    END_WELL = enum.auto()  # The program ends, or jumps far away.
+    THROW = enum.auto()  # Out of the function, to where it may be caught.
+    FAIL = enum.auto()
 
 
 class Failures:
@@ -28,11 +36,36 @@ class Failures:
         main_is_called = any(call.args[0] == "@main" for calls in self._calls.values() for call in calls)
         self._failing_returns = set() if main_is_called else _failing_returns(main)
         self._unfinalised = before_finalize(module)
-        self.throwing_fails = True
+        pads = {block for block in self._calls if block.instructions[len(block.phis)].op == "landingpad"}
+        self._live_pads: set[Block] = set()  # Those from which the program may get over an exception.
+        self._under_catch: set[Function] = set()
         self._solve()
-        if any(block.instructions[len(block.phis)].op == "landingpad" for block in self._calls.keys() - self.doomed):
-            self.throwing_fails = False
+        while more := pads - self.doomed - self._live_pads:
+            self._live_pads |= more
+            self._under_catch = self._find_under_catch()
+            self._live_pads |= {pad for pad in pads if pad.function in self._under_catch}
             self._solve()
+
+    def may_be_caught(self, call: Instruction) -> bool:
+        """Whether the program may get over what the call throws."""
+        if call.op == "invoke":
+            return call.function.blocks[call.labels[1]] in self._live_pads
+        return call.function in self._under_catch
+
+    def _find_under_catch(self) -> set[Function]:
+        """A function whose address is taken may be called from anywhere."""
+        functions = self._module.functions
+        texts = [variable.initializer for variable in self._module.globals.values()]
+        for block in self._calls:
+            texts += [text for each in block.instructions for text in each.args[each.op in CALLS :] if "@" in text]
+        names = [name for text in texts for name in symbols_in(text)]
+        names += [call.args[0] for calls in self._calls.values() for call in calls if self.may_be_caught(call)]
+
+        def callees(name: str) -> list[str]:
+            blocks = functions[name].blocks.values() if name in functions else ()
+            return [call.args[0] for block in blocks for call in self._calls.get(block, ())]
+
+        return {functions[name] for name in reachable(names, callees) if name in functions}
 
     def error_arms(self, block: Block) -> list[str]:
         if block.terminator.op not in ("br", "switch") or block in self.doomed:
@@ -43,10 +76,8 @@ class Failures:
         return arms if len(arms) < len(labels) else []
 
     def _solve(self) -> None:
-        """Finds the least sets of functions that can return, end the program well, and fail."""
-        self._returning: set[Function] = set()
-        self._ending_well: set[Function] = set()
-        self._failing: set[Function] = set()
+        """Finds the least sets of functions that can end in each way."""
+        self._can: dict[_Ending, set[Function]] = {ending: set() for ending in _Ending}
         self.doomed: set[Block] = set()
         callers: dict[str, set[Function]] = {}
         for block, calls in self._calls.items():
@@ -57,53 +88,58 @@ class Failures:
             function = pending.popitem(last=False)[0]
             reached = self._endings(function)
             self.doomed.difference_update(function.blocks.values())
-            self.doomed |= reached[2] - reached[0] - reached[1]
-            for known, blocks in zip((self._returning, self._ending_well, self._failing), reached, strict=True):
-                if function.entry in blocks and function not in known:
-                    known.add(function)
+            self.doomed |= reached[_Ending.FAIL].difference(
+                *(reached[each] for each in _Ending if each != _Ending.FAIL)
+            )
+            for ending, blocks in reached.items():
+                if function.entry in blocks and function not in self._can[ending]:
+                    self._can[ending].add(function)
                     pending.update(dict.fromkeys(callers.get(function.name, ())))
 
-    def _endings(self, function: Function) -> list[set[Block]]:
-        """The blocks from which it can return, end the program well, and fail."""
-        returns, ends_well, fails = list[Block](), list[Block](), list[Block]()
+    def _endings(self, function: Function) -> dict[_Ending, set[Block]]:
+        """The blocks from which it can end in each way."""
+        ends: dict[_Ending, list[Block]] = {ending: [] for ending in _Ending}
         before: dict[Block, list[Block]] = {block: [] for block in function.blocks.values()}
         for block in function.blocks.values():
             terminator, goes_on = block.terminator, True
             for call in self._calls[block]:
-                goes_on, may_end_well, may_fail = self._outcomes(call)
-                ends_well += [block] * may_end_well
-                fails += [block] * may_fail
-                if not goes_on:
+                outcomes = self._outcomes(call)
+                for ending in outcomes - {_Ending.RETURN}:
+                    if ending != _Ending.THROW or not self.may_be_caught(call):
+                        ends[_Ending.FAIL if ending == _Ending.THROW else ending].append(block)
+                    elif call.op != "invoke":
+                        ends[ending].append(block)
+                if call.op == "invoke" and self.may_be_caught(call):
+                    before[function.blocks[call.labels[1]]].append(block)
+                if not (goes_on := _Ending.RETURN in outcomes):
                     break
             if terminator.op == "resume":
-                (fails if self.throwing_fails else ends_well).append(block)
+                ends[_Ending.THROW if function in self._under_catch else _Ending.FAIL].append(block)
             elif terminator.op == "ret" and goes_on:
                 failing = function.name == "@main" and terminator.args and integer(terminator.args[0])
-                (fails if failing else returns).append(block)
+                ends[_Ending.FAIL if failing else _Ending.RETURN].append(block)
             for label in terminator.labels if goes_on else ():
                 if (block, label) in self._failing_returns:
-                    fails.append(block)
+                    ends[_Ending.FAIL].append(block)
                 else:
                     before[function.blocks[label]].append(block)
-        return [reachable(blocks, before.__getitem__) for blocks in (returns, ends_well, fails)]
+        return {ending: reachable(blocks, before.__getitem__) for ending, blocks in ends.items()}
 
-    def _outcomes(self, call: Instruction) -> tuple[bool, bool, bool]:
+    def _outcomes(self, call: Instruction) -> set[_Ending]:
         callee = self._module.functions.get(call.args[0])
         if callee and callee.is_defined:
-            if callee not in self._returning and _passes_on_status(callee, call):
-                return False, False, True
-            return callee in self._returning, callee in self._ending_well, callee in self._failing
+            if callee not in self._can[_Ending.RETURN] and _passes_on_status(callee, call):
+                return {_Ending.FAIL}
+            return {ending for ending, functions in self._can.items() if callee in functions}
         role = behaviour_of(callee.name).role if callee else "unknown"
-        if role == "fail" or (role == "throw" and self.throwing_fails) or is_failing_exit(call):
-            return False, False, True
-        if role == "exit" and _is_tested_status(call):
-            return False, False, True
-        if role in ("exit", "stop") and call in self._unfinalised:
-            return False, False, True
-        if role in ("exit", "stop", "jump", "throw"):
-            return False, True, False
+        if role == "fail" or is_failing_exit(call) or (role == "exit" and _is_tested_status(call)):
+            return {_Ending.FAIL}
+        if role in ("exit", "stop"):
+            return {_Ending.FAIL if call in self._unfinalised else _Ending.END_WELL}
+        if role in ("jump", "throw"):
+            return {_Ending.THROW if role == "throw" else _Ending.END_WELL}
         never_returns = call.block.terminator.op == "unreachable" and call is self._calls[call.block][-1]
-        return True, role == "unknown" and never_returns, False
+        return {_Ending.RETURN, *[_Ending.END_WELL] * (role == "unknown" and never_returns)}
 
 
 def is_failing_exit(call: Instruction) -> bool:

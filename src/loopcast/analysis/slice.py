@@ -285,9 +285,9 @@ class Slice:
     def _limit(self, branch: Instruction, loops: list[Loop]) -> Cut:
         loop = loops[-1] if self.has_cap(loops[0]) else loops[0]
         flow, control = self.graph.flows[branch.function], self.graph.controls[branch.function]
-        # Blocks in order of their distance from a way out, short of going round again.
+        # Blocks in order of their distance from a way out, short of going round again, failing or unwinding.
         nearest = breadth_first(
-            (to for _, to in flow.exits(loop) if not is_failure(to)),
+            (to for block, to in flow.exits(loop) if to in control.arms[block]),
             lambda block: (
                 each for each in flow.predecessors[block] if each in loop.members and block is not loop.header
             ),

@@ -154,11 +154,23 @@ def make_plan(
             finer_cost, finer = choose(longest_iteration)
             if finer_cost + tracing(finer) < 0.6 * (cost + tracing(sampled)):
                 cost, sampled = finer_cost, finer
-    owners = load.owners(
-        sampled
-        if cost < _FUTILE * load.total or any(map(bulky.get, sampled)) or any(map(guessing.get, sampled))
-        else []
-    )
+    if cost >= _FUTILE * load.total and not any(bulky[loop] or guessing[loop] for loop in sampled):
+        sampled = []
+    plan = _with_open_cuts(load, guesses, sampled)
+    # Set-up whose work the data decides needs right numbers, so nothing before it can be skipped.
+    set_up_ends = max((_last_moment(load, note) for note in plan.open), default=-1)
+    later = [loop for loop in sampled if outline.loops[loop].span[0] > set_up_ends]
+    if plan.open and later and not (after := _with_open_cuts(load, guesses, later)).open:
+        return after
+    return plan
+
+
+def _last_moment(load: Workload, note: Note) -> int:
+    return max(load.outline.blocks[key].last_moment for key in note.stake or [note.block])
+
+
+def _with_open_cuts(load: Workload, guesses: list[Note], chosen: list[Key]) -> Plan:
+    outline, owners = load.outline, load.owners(chosen)
     sampled = sorted({owner for parts in owners.values() for owner, part in parts.items() if owner and part})
     starts = [outline.loops[loop].span[0] for loop in sampled]
     ends = [outline.loops[loop].span[1] for loop in sampled]
@@ -170,8 +182,7 @@ def make_plan(
         if outside < 0.5:
             return False  # Its other runs, a first force or a last energy, see numbers as good as the samples do.
         stake = outside * sum(load.block_work[key] for key in note.stake)
-        last = max(outline.blocks[key].last_moment for key in note.stake or [note.block])
-        if stake < sum(load.loop_work[loop] for loop in sampled) and last < min(starts):
+        if stake < sum(load.loop_work[loop] for loop in sampled) and _last_moment(load, note) < min(starts):
             return False  # Set-up that is over before anything is skipped really runs, with the right numbers.
         if stake >= _AT_STAKE * load.total:
             return True

@@ -21,6 +21,6 @@ def isolate_failures(module: Module) -> None:
                 failure = new_block(function, suffixed(block.name, ".fail"), f"call void {FAIL}()", "unreachable")
                 for arm in arms:
                     redirect(block, arm, failure.name)
-            elif block.terminator.op == "invoke" and failures.throwing_fails:
+            elif block.terminator.op == "invoke" and not failures.may_be_caught(block.terminator):
                 invoke_to_call(block)
         remove_unreachable(function)

@@ -179,8 +179,9 @@ def count(program: Program, runner: Runner, limits: Limits, *, timed: bool) -> C
     if counted.outcome.stopped_by == "time":
         tries[-1] = counted = attempt(counted.depth, runner.left)
     # A shallower cut counts more exactly, and is run to its end where that is worth the wait.
+    reserved = runner.left * (1 - 1 / _PART_OF_BUDGET)
     for slow in tries[:-1]:
-        if slow.outcome.stopped_by == "time" and (seconds := _patience(slow, counted, runner.left, timed)):
+        if slow.outcome.stopped_by == "time" and (seconds := _patience(slow, counted, runner.left - reserved, timed)):
             tries.append(attempt(slow.depth, seconds))
             if not tries[-1].outcome.stopped_by:
                 counted = tries[-1]
@@ -192,9 +193,10 @@ def count(program: Program, runner: Runner, limits: Limits, *, timed: bool) -> C
     return counted
 
 
-def _patience(slow: Counted, quick: Counted, seconds_left: float, timed: bool) -> float:
+def _patience(slow: Counted, quick: Counted, seconds: float, timed: bool) -> float:
     """How long to give a minicore that did not end at first, judged by how far it got; 0 if it cannot end in that."""
-    seconds = seconds_left / _PART_OF_BUDGET
+    if seconds <= slow.outcome.seconds:
+        return 0.0
     if not quick.succeeded:
         return seconds if not quick.outcome.stopped_by else 0.0
     whole, so_far = quick.load, slow.load.counts
@@ -204,8 +206,11 @@ def _patience(slow: Counted, quick: Counted, seconds_left: float, timed: bool) -
     slowest = min(begun, key=lambda key: so_far[key] / whole.counts[key])
     # Set-up has to run for sampling in any case. The main loops do not, unless the quick count leaves them open.
     is_main = whole.loop_work[slowest] > _MAIN_PART * whole.total
-    if timed and is_main and not make_plan(whole, quick.notes, quick.settled, lambda loop: {}).open:
+    undecided = make_plan(whole, quick.notes, quick.settled, lambda loop: {}).open if timed else []
+    if timed and is_main and not undecided:
         return 0.0
+    if any(note.has_cap for note in undecided):
+        seconds /= 2  # It will be run up to that cap too.
     return seconds if slow.outcome.seconds * whole.counts[slowest] / so_far[slowest] < seconds else 0.0
 
 

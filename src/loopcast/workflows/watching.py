@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from loopcast.analysis.outline import Key, Note
+from loopcast.analysis.variables import is_users
 from loopcast.execute.run import Outcome
 from loopcast.timing import trend
 from loopcast.timing.extrapolation import extrapolate, only_repeats
@@ -22,6 +23,7 @@ _CAP_SECONDS = 2.0  # For counting a loop up to its cap, beyond what the countin
 _FIRST_LOOK = 0.4  # Seconds of steps.
 _WORTH_SAMPLING = 2.0  # Seconds of steps that are still to come.
 _LONG_SET_UP, _FEWEST_STEPS = 1.0, 4
+_MOST_ENTRIES = 1e5  # Watching a loop that is entered more often would slow the run.
 _PART_TO_SETTLE = 0.25  # Of the steps up to the cap.
 
 
@@ -67,7 +69,8 @@ def settle_by_caps(runner: Runner, counted: Counted, one: Callable[[Counted], Co
 
 def run_whole(program: Program, runner: Runner, counted: Counted, undecided: list[Note]) -> Watched:
     loops = counted.outline.loops
-    watched = list(dict.fromkeys(note.loop for note in undecided if note.loop and loops[note.loop].holds_loops))
+    stepping = dict.fromkeys(note.loop for note in undecided if note.loop and loops[note.loop].holds_loops)
+    watched = [loop for loop in stepping if counted.load.entries(loop) <= _MOST_ENTRIES]
     if watched or counted.settled:
         sampler = samplers_for(program, counted).build([], watched)
         executable, inputs = sampler.executable, counted.limit_inputs(sampler.data.limits)
@@ -107,13 +110,20 @@ def _unfinished(
     reached = [note for note in undecided if note.loop not in steps or steps[note.loop].begun < 2]
     if not running or outcome.stopped_by == "memory":
         if reached and outcome.stopped_by == "time":
-            most = max(reached, key=lambda note: sum(counted.load.block_work[key] for key in note.stake))
-            return Timing(range=(outcome.seconds, None), reason=open_reason(runner, most))
+            note = max(reached, key=lambda each: _importance(counted, each))
+            verb = "was not reached" if note.loop in steps and not steps[note.loop].begun else "did not end"
+            return Timing(range=(outcome.seconds, None), reason=open_reason(runner, note, verb=verb))
         return stopped(runner, outcome, outcome.seconds, "No part of this run can be skipped, and it")
     loop = min(running, key=lambda each: steps[each].begun)
     expected = steps[loop].expected() if counted.load.entries(loop) == 1 else None
     note = next(note for note in undecided if note.loop == loop)
     return _bounds(runner, outcome, note, steps[loop], expected, cap if cap and cap.loop == loop else None)
+
+
+def _importance(counted: Counted, note: Note) -> tuple[bool, bool, float]:
+    """The user can say most about a loop of their own that is entered once."""
+    is_once = note.loop is not None and counted.load.entries(note.loop) == 1
+    return is_users(note.place), is_once and note.has_cap, sum(counted.load.block_work[key] for key in note.stake)
 
 
 def _up_to_cap(runner: Runner, counted: Counted, undecided: list[Note], watched: list[Key]) -> _Cap | None:
