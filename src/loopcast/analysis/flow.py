@@ -38,12 +38,9 @@ class Loop:
         for block in self.blocks:
             yield from block.instructions
 
-    def nest(self) -> Iterator[Loop]:
+    def nest(self) -> list[Loop]:
         """This loop and those around it, innermost first."""
-        loop: Loop | None = self
-        while loop:
-            yield loop
-            loop = loop.parent
+        return [self, *self.parent.nest()] if self.parent else [self]
 
     def start(self, phi: Instruction) -> str:
         return phi.args[phi.labels.index(self.entrances[0].name)]
@@ -90,6 +87,10 @@ class Flow:
         return users
 
     @cached_property
+    def returns(self) -> list[Instruction]:
+        return [block.terminator for block in self.order if block.terminator.op == "ret"]
+
+    @cached_property
     def components(self) -> list[list[Block]]:
         return components(self.order, self.predecessors.__getitem__)
 
@@ -117,7 +118,7 @@ class Flow:
         return self.dominates(first.block, second.block)
 
     def loops_around(self, block: Block) -> list[Loop]:
-        return list(self.loop_of[block].nest()) if block in self.loop_of else []
+        return self.loop_of[block].nest() if block in self.loop_of else []
 
     def exits(self, loop: Loop) -> list[tuple[Block, Block]]:
         return [(block, to) for block in loop.blocks for to in self.successors[block] if to not in loop.members]

@@ -45,6 +45,7 @@ class DebugInfo:
         self._metadata = module.metadata
         self._fields: dict[str, dict[str, str]] = {}
         self._bindings: dict[tuple[str, ...], list[Binding]] = {}
+        self._elements: dict[str, list[dict[str, str]]] = {}
         self._sizes: dict[str, int] = {}
         self._places: dict[str, Place | None] = {}
 
@@ -133,8 +134,10 @@ class DebugInfo:
 
     def elements(self, type_: str) -> list[dict[str, str]]:
         """The members of a struct, or the dimensions of an array."""
-        listed = self._metadata.get(self.fields(type_).get("elements", ""), "")
-        return [self.fields(node) for node in _NODE.findall(listed)]
+        if type_ not in self._elements:
+            listed = self._metadata.get(self.fields(type_).get("elements", ""), "")
+            self._elements[type_] = [self.fields(node) for node in _NODE.findall(listed)]
+        return self._elements[type_]
 
     def bare(self, type_: str) -> str:
         """The type behind aliases and qualifiers."""

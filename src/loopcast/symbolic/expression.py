@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import lru_cache
 from itertools import count
 from operator import attrgetter
 from typing import Any, Literal
@@ -32,6 +33,7 @@ class Symbol:
         self.key: tuple[Any, ...] = (0, next(_serials))
         self.symbols = frozenset([self])
         self.size = 0
+        self.alone = Expr({(self,): 1})
 
 
 class Operation:
@@ -42,6 +44,7 @@ class Operation:
         self.key: tuple[Any, ...] = (1, kind, *[arg.key for arg in args])
         self.symbols: frozenset[Symbol] = args[0].symbols | args[-1].symbols
         self.size: int = sum([arg.size for arg in args])
+        self.alone = Expr({(self,): 1})
 
 
 _operations = WeakValueDictionary[tuple[Kind, tuple["Expr", ...]], Operation]()
@@ -106,7 +109,8 @@ class Expr:
     @property
     def symbols(self) -> frozenset[Symbol]:
         if self._symbols is None:
-            self._symbols = frozenset().union(*[atom.symbols for monomial in self.terms for atom in monomial])
+            parts = [atom.symbols for monomial in self.terms for atom in monomial]
+            self._symbols = parts[0] if len(parts) == 1 else frozenset().union(*parts)
         return self._symbols
 
     @property
@@ -190,7 +194,7 @@ class Expr:
         return isinstance(other, Expr) and self.terms == other.terms
 
     def __add__(self, other: Expr | Number) -> Expr:
-        return self._plus(other, 1)
+        return self._plus(other, 1) if self.terms else of(other)
 
     def _plus(self, other: Expr | Number, sign: int) -> Expr:
         if not (added := other.terms if isinstance(other, Expr) else {(): other} if other else None):
@@ -204,7 +208,7 @@ class Expr:
         return Expr(terms)
 
     def __neg__(self) -> Expr:
-        return self * -1
+        return Expr({monomial: -factor for monomial, factor in self.terms.items()})
 
     def __sub__(self, other: Expr | Number) -> Expr:
         return self._plus(other, -1)
@@ -226,9 +230,13 @@ def _expanded(first: Expr, second: Expr) -> Expr:
 
 
 def of(item: Expr | Atom | Number) -> Expr:
-    if isinstance(item, Expr):
-        return item
-    return Expr({(item,): 1} if isinstance(item, _ATOMS) else {(): item} if item else {})
+    """The same object each time, so that its properties are worked out once."""
+    return item.alone if isinstance(item, _ATOMS) else item if isinstance(item, Expr) else _constant(item)
+
+
+@lru_cache(1 << 10)
+def _constant(number: Number) -> Expr:
+    return Expr({(): number})
 
 
 def add(parts: Iterable[Expr]) -> Expr:

@@ -1,15 +1,17 @@
 """Spells registers and addresses as the source does: `f->nx`, `grid(2)`, `size(a, 1)`."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from math import prod
 
 from loopcast.analysis.addressing import index_steps
 from loopcast.analysis.flow import Flow
 from loopcast.ir.constants import as_instruction
 from loopcast.ir.debug import UNKNOWN_SIZE, Binding, DebugInfo, extent
-from loopcast.ir.model import Function, Instruction, Module, Parameter
+from loopcast.ir.model import Block, Function, Instruction, Module, Parameter
 from loopcast.ir.syntax import integer, plain
 from loopcast.ir.types import Layout
 
@@ -43,6 +45,9 @@ class Accesses:
         self._module, self._debug, self._flow, self._optimised = module, debug, flow, optimised
         self._layout = Layout(module.structs)
         self._bound: dict[Function, dict[str, list[Binding]]] = {}
+        # Each of a function's loops asks the same again.
+        self.named, self.held_after = cache(self._named), cache(self._held_after)
+        self._assignments, self._times_bound = cache(self._last_assignments_first), cache(self._count_bindings)
 
     def is_own(self, binding: Binding) -> bool:
         """Whether the variable can be seen where the function's loops are."""
@@ -60,7 +65,26 @@ class Accesses:
                     found.setdefault(binding.value if binding.part is None else binding.operand, []).append(binding)
         return self._bound[function]
 
-    def named(self, variable: str) -> Access:
+    def _held_after(self, block: Block) -> list[tuple[str, Access]]:
+        """Each variable's value at the end of the block. Of two names for one value, the better comes later."""
+        function, held = block.function, dict[str, str]()
+        dominators = [block]
+        while dominators[-1] is not function.entry:
+            dominators.append(self._flow(function).dominator[dominators[-1]])
+        for binding in (binding for each in dominators for binding in self._assignments(each)):
+            held.setdefault(binding.variable, binding.value)
+        # The one that is assigned less often is the more likely to hold it still.
+        times = self._times_bound(function)
+        return [(held[each], self.named(each)) for each in sorted(held, key=lambda each: -times[each])]
+
+    def _last_assignments_first(self, block: Block) -> list[Binding]:
+        bound = [binding for each in block.instructions if each.records for binding in self._debug.bindings(each)]
+        return [each for each in reversed(bound) if not each.is_address and self.is_own(each)]
+
+    def _count_bindings(self, function: Function) -> Counter[str]:
+        return Counter(binding.variable for listed in self.bindings(function).values() for binding in listed)
+
+    def _named(self, variable: str) -> Access:
         fields = self._debug.fields(variable)
         return Access(fields.get("name", ""), fields.get("type", ""))
 

@@ -138,7 +138,7 @@ def _variation(written: Written, loop: Loop, value: Unknown) -> str:
         return f"reads {text}, which the loop may change. Nothing calls this function, so its pointers are unknown."
     if value.cell:
         writes = world.writers.within(written.function, value.cell.regions)
-        culprit = next((writes[block][0] for block in loop.blocks if block in writes), at)
+        culprit = next((each for each in loop.instructions() if each in writes.get(each.block, ())), at)
         return f"reads {text}, which {where(world, culprit)} may change. If it cannot, copy it first."
     if isinstance(at, Instruction) and at.op in CALLS:
         call = written.literal.operation(at) if at.function is written.function else None

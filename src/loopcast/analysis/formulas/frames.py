@@ -69,6 +69,7 @@ class Frame:
         self.paths = Paths(self)
         self._unknowns: dict[Hashable, Unknown] = {}
         self._constants: dict[str, Integer] = {}
+        self._scopes: dict[Loop | None, frozenset[Scope]] = {}
         self._children: dict[Instruction, Frame | None] = {}
         self._turns: dict[Loop, list[Frame]] = {}
         self._trips: dict[Loop, Trips] = {}
@@ -90,7 +91,9 @@ class Frame:
         return loops[: loops.index(self.turn.loop)] if self.turn else loops
 
     def scopes(self, block: Block) -> frozenset[Scope]:
-        return self.around.union([(self, loop) for loop in self.loops_around(block)])
+        if (innermost := self.flow.loop_of.get(block)) not in self._scopes:
+            self._scopes[innermost] = self.around.union([(self, loop) for loop in self.loops_around(block)])
+        return self._scopes[innermost]
 
     def repeats_in_scopes(self, block: Block) -> bool:
         """Whether nothing but those loops runs the block again, in the whole run."""
@@ -173,7 +176,7 @@ class Frame:
         step = Step(self, made := self.flow.definitions[operand])
         if self.turn and (isinstance(made, Parameter) or made.block not in self.turn.loop.members):
             return self.turn.whole.value(operand)
-        return self.world.evaluate(step, lambda: self._held(step))
+        return self.world.evaluate(step, self._held)
 
     def _constant(self, operand: str) -> Integer:
         world = self.world
@@ -229,13 +232,9 @@ class Frame:
         if at.op == "extractvalue":
             return loads.extracted(self, at)
         if at.op in CALLS and (callee := self.child(at)):
-            results = {callee.value(each.args[0]) for each in callee.returns if each.types == [at.type]}
+            results = {callee.value(each.args[0]) for each in callee.flow.returns if each.types == [at.type]}
             return results.pop() if len(results) == 1 else None
         return None if self._converts_input(at) else self._arithmetic.result(at)
-
-    @cached_property
-    def returns(self) -> list[Instruction]:
-        return [block.terminator for block in self.flow.order if block.terminator.op == "ret"]
 
     def _converts_input(self, cast: Instruction) -> bool:
         """In `int n = strtol(...)`, the input is `n`. So it is after `std::stoi` has checked the range."""

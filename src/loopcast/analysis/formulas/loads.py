@@ -49,7 +49,7 @@ def left_by(step: Step, cell: Cell) -> Integer:
     """The cell's value after a write, where paths meet, or on entry to the function."""
     frame = step.frame
     return frame.world.evaluate(
-        step, lambda: _changed(step, cell) or frame.unknown(step, cell.type, None, cell).integer
+        step, lambda step: _changed(step, cell) or frame.unknown(step, cell.type, None, cell).integer
     )
 
 
@@ -62,17 +62,13 @@ def _last_change(frame: Frame, cell: Cell, point: Instruction | Block) -> Instru
     block = point if isinstance(point, Block) else point.block
     end = None if isinstance(point, Block) else block.instructions.index(point)
     while writes:
-        own = set(writes.get(block, ()))
-        if own and (last := next((each for each in reversed(block.instructions[:end]) if each in own), None)):
+        own = writes.get(block)
+        if own and (last := next(filter(own.__contains__, reversed(block.instructions[:end])), None)):
             return last
         top = flow.dominator[block]
         if top is block:
             break
-        passed = [
-            world.between(top, block),
-            *(each.members for each in flow.loops_around(top) if block not in each.members),
-        ]
-        if any(not blocks.isdisjoint(writes) for blocks in passed):
+        if not writes.keys().isdisjoint(world.since_dominator(block)):
             return block
         block, end = top, None
     return None
@@ -93,7 +89,7 @@ def _changed(step: Step, cell: Cell) -> Integer | None:
     if callee := frame.child(at):
         if at.op == "invoke" and at in frame.world.leaving.get(at.block, ()):
             return None  # It may have been left half way.
-        results = {before(callee, cell, each) for each in callee.returns}
+        results = {before(callee, cell, each) for each in callee.flow.returns}
         return results.pop() if len(results) == 1 else None
     return _after_library(step, cell, at)
 
@@ -191,7 +187,7 @@ def _part(frame: Frame, value: str, type_: str, offset: int, wanted: str) -> Int
         value = made.args[0]
     if made and made.op in CALLS and (callee := frame.child(made)):
         results = {
-            _part(callee, each.args[0], type_, offset, wanted) for each in callee.returns if each.types == [type_]
+            _part(callee, each.args[0], type_, offset, wanted) for each in callee.flow.returns if each.types == [type_]
         }
         return results.pop() if len(results) == 1 else None
     if made:

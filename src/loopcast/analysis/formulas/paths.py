@@ -56,7 +56,7 @@ class Paths:
     def returning(self) -> Expr:
         if self._fails():
             return ONE  # Formulas are not for runs that get here.
-        return add(self.share(each.block) * self.through(each.block) for each in self._frame.returns)
+        return add(self.share(each.block) * self.through(each.block) for each in self._flow.returns)
 
     def _fails(self) -> bool:
         """Whether this call is bound to take an error exit, as `finish(ABORT)` is, while others may end well."""

@@ -54,18 +54,7 @@ class Written(Frame):
     @cached_property
     def _live(self) -> dict[str, Access]:
         """The variable that holds each value when the loop's test runs."""
-        world, held = self.world, dict[str, str]()
-        block = self._loop.header if self._loop else None
-        while block:
-            for instruction in reversed(block.instructions):
-                for binding in reversed(world.debug.bindings(instruction)) if instruction.records else ():
-                    if not binding.is_address and world.accesses.is_own(binding):
-                        held.setdefault(binding.variable, binding.value)
-            block = None if block is self.function.entry else self.flow.dominator[block]
-        # Of two names for one value, the one that is assigned less often is the more likely to hold it still.
-        listed = world.accesses.bindings(self.function).values()
-        assigned = Counter(binding.variable for bindings in listed for binding in bindings)
-        names = [(held[each], world.accesses.named(each)) for each in sorted(held, key=lambda each: -assigned[each])]
+        names = self.world.accesses.held_after(self._loop.header) if self._loop else []
         return {value: name for value, name in names if not self._is_overwritten(value, name)}
 
     @cached_property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -10,7 +11,7 @@ from loopcast.analysis.flow import Loop
 from loopcast.analysis.regions import Region
 from loopcast.ir.model import Block, Instruction, Parameter
 from loopcast.ir.types import bits
-from loopcast.symbolic.expression import Expr, Symbol, of
+from loopcast.symbolic.expression import Expr, Symbol
 from loopcast.symbolic.operations import limits, wrap
 
 if TYPE_CHECKING:
@@ -28,8 +29,9 @@ class Integer(NamedTuple):
     signed: bool | None
 
     def read(self, type_: str, signed: bool) -> Expr:
-        is_number = type_ != "ptr" and bits(type_)
-        return wrap(self.expr, bits(type_), signed) if is_number and signed != self.signed else self.expr
+        if signed == self.signed or type_ == "ptr" or not bits(type_):
+            return self.expr
+        return wrap(self.expr, bits(type_), signed)
 
 
 class Cell(NamedTuple):
@@ -47,6 +49,7 @@ class Step(NamedTuple):
     cell: tuple[Expr, str] | None = None
 
 
+@cache
 def range_of(type_: str, signed: bool) -> tuple[int, int]:
     return (0, _ADDRESSES) if type_ == "ptr" else limits(bits(type_) or 64, signed and type_ != "i1")
 
@@ -69,14 +72,11 @@ class Unknown(Symbol):
 
     def __post_init__(self) -> None:
         super().__init__(self.name, *self.range)
+        self.integer = Integer(self.alone, self.range[0] < 0 or self.type == "ptr")
 
     @property
     def is_input(self) -> bool:
         return self.is_once and self.sources is not None and self.type != "ptr" and bits(self.type) > 0
-
-    @property
-    def integer(self) -> Integer:
-        return Integer(of(self), self.range[0] < 0 or self.type == "ptr")
 
 
 def unknowns(expr: Expr) -> list[Unknown]:

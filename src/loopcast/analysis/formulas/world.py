@@ -50,6 +50,7 @@ class World:
         self.waiting: list[Step] = []
         self._flows = dict(facts.flows)
         self._between: dict[tuple[Block, Block], set[Block]] = {}
+        self._since: dict[Block, set[Block]] = {}
         self._arms: dict[Block, list[Block]] = {}
         self._knots: dict[Function, set[Block]] = {}
 
@@ -58,20 +59,20 @@ class World:
         """For another frame. Chains of calls may be exponentially many."""
         return self.frames < _MOST_FRAMES and len(self.values) < _MOST_STEPS
 
-    def evaluate(self, step: Step, compute: Callable[[], Integer]) -> Integer:
+    def evaluate(self, step: Step, compute: Callable[[Step], Integer]) -> Integer:
         if self.waiting:
             self.needs[self.waiting[-1]][step] = None
         if (found := self.values.get(step)) is None:
             self.waiting.append(step)
-            found = self.values[step] = compute()
+            found = self.values[step] = compute(step)
             self.waiting.pop()
         if (expr := self.settled(found.expr)) is not found.expr:
             found = self.values[step] = Integer(expr, found.signed)
         return found
 
     def settled(self, expr: Expr) -> Expr:
-        while solved := self.solved.keys() & expr.symbols:
-            expr = substitute(expr, {each: self.solved[each] for each in solved})
+        while not self.solved.keys().isdisjoint(expr.symbols):
+            expr = substitute(expr, {each: self.solved[each] for each in expr.symbols if each in self.solved})
         return expr
 
     def is_observed(self, expr: Expr) -> bool:
@@ -96,6 +97,14 @@ class World:
             before = self.flow(block.function).predecessors
             self._between[top, block] = reachable(set(before[block]) - {top}, before.__getitem__, {top})
         return self._between[top, block]
+
+    def since_dominator(self, block: Block) -> set[Block]:
+        """The same for the block's nearest dominator, with all of each loop that is left on the way."""
+        if block not in self._since:
+            flow = self.flow(block.function)
+            left = (each.members for each in flow.loops_around(flow.dominator[block]) if block not in each.members)
+            self._since[block] = self.between(flow.dominator[block], block).union(*left)
+        return self._since[block]
 
     def knots(self, function: Function) -> set[Block]:
         """Blocks on a cycle that is no loop, since it has several ways in."""

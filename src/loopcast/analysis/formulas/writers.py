@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 
 from loopcast.analysis.facts import Facts
 from loopcast.analysis.memory import OUTSIDE
@@ -12,7 +12,7 @@ from loopcast.ir.model import CALLS, Block, Function, Instruction
 from loopcast.ir.syntax import plain
 from loopcast.ir.types import is_real
 
-Writes = dict[Block, list[Instruction]]
+Writes = dict[Block, dict[Instruction, None]]
 _OWN_NAME = re.compile(r"@(?!_ZN?K?S|_QM|_Fortran|__|llvm\.)")
 _FORTRAN_PROCEDURE = re.compile(r"@(?!p?mpi_)(_Q\w*P\w+|[a-z]\w*_)$")
 
@@ -30,6 +30,7 @@ class Writers:
             call for call in facts.points_to.behaviours if facts.effects.roles(call) & {"unknown", "parallel"}
         ]
         self._calls: dict[frozenset[Region], list[Instruction]] = {}
+        self._any_writes = cache(_any_writes)
         self._found: dict[frozenset[Region], dict[Function, Writes]] = {}
         for instruction in facts.effects.accesses:
             if instruction.op == "store":  # Effects counts all escaped objects as one.
@@ -99,7 +100,7 @@ class Writers:
     def within(self, function: Function, regions: frozenset[Region]) -> Writes:
         """The function's own instructions that may write, themselves or in a callee."""
         if not regions or function not in self._facts.flows:
-            return _any_writes(function)
+            return self._any_writes(function)
         if regions not in self._found:
             calls, writers = self._facts.calls, self.direct(regions)
             if not writers and any(map(self._is_set_elsewhere, regions)):
@@ -109,8 +110,8 @@ class Writers:
                 writers += self._unknown_calls
                 writing = calls.reaching(each.function for each in writers)
             found = self._found[regions] = {}
-            for each in {*writers, *(call for callee in writing for call in calls.callers[callee])}:
-                found.setdefault(each.function, {}).setdefault(each.block, []).append(each)
+            for each in (*writers, *(call for callee in writing for call in calls.callers[callee])):
+                found.setdefault(each.function, {}).setdefault(each.block, {})[each] = None
         return self._found[regions].get(function, {})
 
 
@@ -120,5 +121,5 @@ def _any_writes(function: Function) -> Writes:
     for each in function.instructions():
         is_store = each.op in ("atomicrmw", "cmpxchg") or (each.op == "store" and not is_real(each.types[0]))
         if is_store or (each.op in CALLS and not re.match(r"@llvm\.(?!mem|masked)", each.args[0])):
-            found.setdefault(each.block, []).append(each)
+            found.setdefault(each.block, {})[each] = None
     return found
