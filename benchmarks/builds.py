@@ -5,12 +5,12 @@ compilers; `#` starts a comment. Each build runs in a fresh copy of the folder. 
 """
 
 import argparse
+import os
 import shlex
 import shutil
 import statistics
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 from loopcast.toolchain.compilers import FLANG_NAMES, find_tool
@@ -18,14 +18,16 @@ from loopcast.toolchain.compilers import FLANG_NAMES, find_tool
 WRAPPED = {"cc": "loopcast-cc", "cxx": "loopcast-c++", "fc": "loopcast-fc"}
 
 
-def seconds(folder: str, command: str, compilers: dict[str, str]) -> float:
+def seconds(folder: str, command: str, compilers: dict[str, str]) -> tuple[float, float]:
+    """By the clock, and of the processors."""
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(folder, Path(scratch, "build"), symlinks=True)
-        started = time.perf_counter()
+        started = os.times()
         done = subprocess.run(command.format(**compilers), shell=True, cwd=copy, capture_output=True, text=True)
         if done.returncode:
             raise SystemExit(f"{command} failed:\n{done.stderr[-2000:]}")
-        return time.perf_counter() - started
+        ended = os.times()
+        return ended.elapsed - started.elapsed, sum(ended[2:4]) - sum(started[2:4])
 
 
 def main() -> None:
@@ -36,13 +38,16 @@ def main() -> None:
     parser.add_argument("--cxx", default="clang++-22")
     options = parser.parse_args()
     plain = {"cc": options.cc, "cxx": options.cxx, "fc": find_tool(FLANG_NAMES, "Install flang.")}
-    print("| Build | Plain | Wrapped | Ratio |\n|---|---|---|---|")
+    print("| Build | Plain | Wrapped | Ratio | Ratio of CPU time |\n|---|---|---|---|---|")
     for line in options.list.read_text().splitlines():
         if words := shlex.split(line, comments=True):
             name, folder, command = words
             pairs = [[seconds(folder, command, each) for each in (plain, WRAPPED)] for _ in range(options.repeats)]
-            before, after = map(statistics.median, zip(*pairs, strict=True))
-            print(f"| {name} | {before:.2f} s | {after:.2f} s | {after / before:.2f} |", flush=True)
+            (before, cpu_before), (after, cpu_after) = (
+                map(statistics.median, zip(*runs, strict=True)) for runs in zip(*pairs, strict=True)
+            )
+            ratios = f"{after / before:.2f} | {cpu_after / cpu_before:.2f}"
+            print(f"| {name} | {before:.2f} s | {after:.2f} s | {ratios} |", flush=True)
 
 
 if __name__ == "__main__":

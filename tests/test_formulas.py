@@ -505,3 +505,32 @@ def test_predict_gives_the_inputs_their_values(project, arguments):
     assert hold_against_run(result, result, values) == 4
     assert loop_at(result, 15).trip_count == "max(n - i, 0)"
     assert next(iter(result.graphs.values())).title in {row.id for row in result.loops}
+
+
+def test_a_trimmed_string_has_a_length_in_the_sources_terms(project):
+    source = """
+        program p
+          character(40) :: word, line
+          call get_command_argument(1, word)
+          line = trim(word)
+          print *, line
+        end
+    """
+    path = project.write("trimmed.f90", source)
+    result = loops(project, path)
+    assert loop_at(result, 4).trip_count == "40 - min(len(trim(...)), 40)"
+    assert loop_at(run_with_formulas(project, path, "seven77"), 4).formula_iterations == 33
+
+
+def test_an_input_from_a_cpp_library_has_the_functions_own_name(project):
+    source = """
+        #include <cstdio>
+        #include <string>
+        int main(int argc, char **argv) {
+          std::string word(argv[1]);
+          for (size_t i = 0, end = word.find("x", 0, 1); i < end; i++) std::puts("a");
+        }
+    """
+    assert [each.source for each in loops(project, project.write("found.cpp", source)).inputs] == [
+        "find at found.cpp:5"
+    ]

@@ -69,6 +69,13 @@ def without_unit(symbol: str) -> str:
     return re.sub(r"\.unit\d+$", "", symbol)
 
 
+def scopes_in(demangled: str) -> list[str]:
+    """A C++ function's namespaces, classes and own name, without template arguments."""
+    while (shorter := re.sub(r"<[^<>]*>", "", demangled)) != demangled:
+        demangled = shorter
+    return demangled.strip().rpartition(" ")[2].split("::")
+
+
 def source_symbol(debug: DebugInfo, function: Function, place: Place | None) -> str:
     symbol = without_unit(place.scope if place else function.symbol)
     if (place.scope_name if place else symbol) == "_QQmain":
@@ -78,11 +85,11 @@ def source_symbol(debug: DebugInfo, function: Function, place: Place | None) -> 
     return found[1] if (found := re.fullmatch(r"_Q\w*P([a-z_0-9]+)", symbol)) else symbol
 
 
-def _in_source_order(debug: DebugInfo, loops: list[Loop]) -> Iterator[Loop]:
+def _in_source_order(places: dict[Loop, Place | None], loops: list[Loop]) -> Iterator[Loop]:
     """Each is followed by those within it."""
-    for loop in sorted(loops, key=lambda loop: place.line if (place := loop_place(debug, loop)) else 0):
+    for loop in sorted(loops, key=lambda loop: place.line if (place := places[loop]) else 0):
         yield loop
-        yield from _in_source_order(debug, loop.children)
+        yield from _in_source_order(places, loop.children)
 
 
 def _first_place(debug: DebugInfo, block: Block) -> Place | None:
@@ -113,9 +120,10 @@ def catalogue(module: Module) -> Catalogue:
     for function in module.defined():
         flow = Flow(function)
         calls += _call_sites(debug, flow, defined)
-        for loop in filter(openmp.is_listed, _in_source_order(debug, [each for each in flow.loops if not each.parent])):
+        places = {loop: loop_place(debug, loop) for loop in flow.loops}
+        for loop in filter(openmp.is_listed, _in_source_order(places, [each for each in places if not each.parent])):
             around = list(filter(openmp.is_listed, loop.nest()))
-            place, entrances = loop_place(debug, loop), tuple(block.name for block in loop.entrances)
+            place, entrances = places[loop], tuple(block.name for block in loop.entrances)
             depth, symbol = len(around), hosts.get(function) or source_symbol(debug, function, place)
             copy = debug.fields(loop.latches[0].terminator.location).get("inlinedAt", "")
             names = function.name, loop.header.name, (openmp.iterations_in(loop) or loop).body.name

@@ -97,14 +97,21 @@ class Flow:
     @cached_property
     def tangled(self) -> set[Block]:
         """Blocks on or near a cycle that is no simple loop: one with several ways in, say."""
-        knots = {loop.header for loop in self.loops if not loop.is_simple}
-        knots.update(
-            successor
+        return self.knots | self._cycles_through({loop.header for loop in self.loops if not loop.is_simple})
+
+    @cached_property
+    def knots(self) -> set[Block]:
+        """Blocks on or near a cycle that is no loop at all, since it has several ways in."""
+        back = (
+            (block, to)
             for block in self.order
-            for successor in self.successors[block]
-            if self.position[successor] <= self.position[block] and not self.dominates(successor, block)
+            for to in self.successors[block]
+            if self.position[to] <= self.position[block]
         )
-        return {block for cycle in self.components if knots.intersection(cycle) for block in cycle} if knots else knots
+        return self._cycles_through({to for block, to in back if not self.dominates(to, block)})
+
+    def _cycles_through(self, blocks: set[Block]) -> set[Block]:
+        return {each for cycle in self.components if blocks.intersection(cycle) for each in cycle} if blocks else blocks
 
     def dominates(self, first: Block, second: Block) -> bool:
         while self.position[second] > self.position[first]:

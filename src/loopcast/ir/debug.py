@@ -1,7 +1,7 @@
 """Source names and places, read from debug information when first asked for."""
 
 import re
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 from pathlib import PurePath
 from typing import NamedTuple
@@ -40,6 +40,16 @@ def extent(dimension: dict[str, str]) -> int:
     return int(dimension["count"]) if dimension.get("count", "").isdigit() else UNKNOWN_SIZE
 
 
+@lru_cache(1 << 16)  # Each analysis has a DebugInfo of its own.
+def _fields_in(text: str) -> dict[str, str]:
+    return {key: unescape(value[1:-1]) if value[0] == '"' else value for key, value in _FIELD.findall(text)}
+
+
+@lru_cache(1 << 10)
+def _path(directory: str, name: str) -> str:
+    return str(PurePath(directory, name))
+
+
 class DebugInfo:
     def __init__(self, module: Module) -> None:
         self._metadata = module.metadata
@@ -51,10 +61,7 @@ class DebugInfo:
 
     def fields(self, node: str) -> dict[str, str]:
         if node not in self._fields:
-            self._fields[node] = {
-                key: unescape(value[1:-1]) if value[0] == '"' else value
-                for key, value in _FIELD.findall(self._metadata.get(node, ""))
-            }
+            self._fields[node] = _fields_in(self._metadata.get(node, ""))
         return self._fields[node]
 
     def place(self, instruction: Instruction) -> Place | None:
@@ -172,6 +179,6 @@ class DebugInfo:
             scope = self.fields(scope)["scope"]
         function = self.fields(scope)
         name = function.get("name", "")
-        path = str(PurePath(file.get("directory", ""), file.get("filename", "")))
+        path = _path(file.get("directory", ""), file.get("filename", ""))
         column = int(location.get("column", 0))
         return Place(path, int(location["line"]), column, function.get("linkageName", name), name)

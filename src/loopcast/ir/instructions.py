@@ -3,7 +3,7 @@
 import re
 
 from loopcast.ir.model import CALLS, LABEL, Instruction
-from loopcast.ir.syntax import EXPRESSION, NAME, TYPE, VALUE, mask, split
+from loopcast.ir.syntax import EXPRESSION, NAME, TYPE, TYPED, VALUE, mask, split
 from loopcast.ir.types import Layout, is_vector, sequence
 
 BINARY = frozenset("add sub mul udiv sdiv urem srem shl lshr ashr and or xor fadd fsub fmul fdiv frem".split())
@@ -25,7 +25,6 @@ _HEAD = re.compile(
 )
 _TYPE = re.compile(TYPE)
 _VALUE = re.compile(VALUE)
-_TYPED = re.compile(rf"({TYPE}) ({VALUE})")
 _ARGUMENT = re.compile(rf"({TYPE}) (?:[^,]*? )??({VALUE})(?:, |$)")
 _CALLEE = re.compile(
     rf'(?<= )({TYPE})(?: \(_*\))? ([@%][^\s(]+|asm [a-z ]*"_*", "_*"|null|undef|poison|{EXPRESSION})\((_*)\)'
@@ -70,7 +69,7 @@ class _Cursor:
         return self.text[start : self.at - 1]
 
     def typed(self) -> str:
-        found = self.match(_TYPED)
+        found = self.match(TYPED)
         type_ = self.text[found.start() : found.end(1)]
         self.take(type_, *found.span(2))
         return type_

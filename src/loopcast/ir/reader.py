@@ -101,14 +101,14 @@ def _read_signature(line: str) -> Function:
 def _read_body(function: Function, lines: list[str], parser: Parser) -> None:
     block = None
     records: list[str] = []
-    for line in lines:
+    for line in map(_name_numbers, lines) if _HAS_NUMBERED.search("\n".join(lines)) else lines:
         if line.startswith("    #"):
-            records.append(_name_numbers(line[4:]))
+            records.append(line[4:])
         elif line.startswith("  "):
             if block is None:  # An unnamed entry block takes the number after the parameters'.
                 numbered = sum(parameter.name.startswith("%$") for parameter in function.parameters)
                 block = function.add(Block(f"%${numbered}"))
-            instruction = parser.parse(_name_numbers(line[2:]))
+            instruction = parser.parse(line[2:])
             if records:
                 instruction.records, records = tuple(records), []
             block.append(instruction)

@@ -13,6 +13,7 @@ EXPRESSION = (
     r"|extractelement|insertelement|shufflevector|ptrauth)(?: [a-z]+(?:\(_*\))?)* \(_*\)"
 )
 VALUE = rf"(?:{EXPRESSION}|(?:dso_local_equivalent |no_cfi )?[^\s,]+)"
+TYPED = re.compile(rf"({TYPE}) ({VALUE})")
 
 _BRACKET = re.compile(r'"[^"]*"|[(\[{<>}\])]')
 _SYMBOL = re.compile(rf'(@{NAME})|"[^"]*"')
@@ -51,11 +52,8 @@ def split(text: str) -> list[str]:
     return items if items != [""] else []
 
 
-_TYPED = re.compile(rf"({TYPE}) ({VALUE})")
-
-
 def typed_value(text: str) -> tuple[str, str]:
-    match = _TYPED.match(mask(text))
+    match = TYPED.match(mask(text))
     assert match, text
     return text[: match.end(1)], text[match.start(2) : match.end(2)]
 
@@ -74,6 +72,8 @@ def suffixed(name: str, suffix: str) -> str:
 
 
 def unescape(text: str) -> str:
+    if "\\" not in text:
+        return text
     raw = _ESCAPE.sub(lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), text.encode())
     return raw.decode(errors="replace")
 

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,22 +58,22 @@ class Joined:
         return module
 
 
-def join(workshop: Workshop, units: dict[Unit, Path], *, promote: bool = True) -> Joined:
-    """Without `promote`, variables stay in memory, as an unoptimised build leaves them."""
+def join(workshop: Workshop, units: dict[Unit, Path], *, promote: bool, meanwhile: Callable[[], object]) -> Joined:
+    """Without `promote`, variables stay in memory, as an unoptimised build leaves them.
+
+    `meanwhile` is called while LLVM works, if it has to.
+    """
 
     def build(folder: Path) -> None:
         workshop.progress("Linking the program's IR")
         fortran = [source.language == "fortran" for source in units]
         inputs = [str(unit) for unit in units.values()]
-        if failure := _work(
-            workshop,
-            "join",
-            inputs=inputs,
-            fortran=fortran,
-            promote=promote,
-            most_instructions=MOST_INSTRUCTIONS,
-            output=str(folder),
-        ):
+        with workshop.aside(meanwhile):
+            failure = _work(
+                workshop, "join", inputs=inputs, fortran=fortran, promote=promote,
+                most_instructions=MOST_INSTRUCTIONS, output=str(folder),
+            )  # fmt: skip
+        if failure:
             sources = {str(made): unit.path for unit, made in units.items()}
             raise InputError(_explain(sources.get(failure[0], Path("The program")), failure[1]))
 

@@ -11,7 +11,7 @@ from loopcast.toolchain.workshop import Workshop
 
 _FLAG = re.compile(r"-f(no-)?openmp(=\w+)?")
 _USE = re.compile(
-    rb"""^[ \t]*(#[ \t]*include[ \t]*[<"]omp\.h|use[ \t,:]+omp_lib|include[ \t]*['"]omp_lib\.h)""", re.I | re.M
+    r"""^[ \t]*(#[ \t]*include[ \t]*[<"]omp\.h|use[ \t,:]+omp_lib|include[ \t]*['"]omp_lib\.h)""", re.I | re.M
 )
 _FLAGS_FOR: dict[str, Language] = {"cflags": "c", "fflags": "fortran"}
 SYMBOL = re.compile(r"@(__kmpc_|omp_)")
@@ -23,8 +23,8 @@ def _settings(build: Build, of: Language | Unit) -> list[bool]:
 
 
 def _cannot_do_without(source: Path) -> bool:
-    text = source.read_bytes().removeprefix(b"\xef\xbb\xbf")
-    return b"_OPENMP" not in text and bool(_USE.search(text))
+    text = source.read_text(encoding="utf-8-sig", errors="replace")
+    return "_OPENMP" not in text and bool(_USE.search(text))
 
 
 def switched_on(build: Build, *, asked: bool) -> Build:

@@ -71,7 +71,7 @@ def split(module: Module, exported: frozenset[str], *, whole: bool = False) -> d
             else:
                 part.functions[name] = symbol
         text = print_module(part, debug=False)
-        texts[unit] = rename_symbols(text, promoted) if promoted else text
+        texts[unit] = text if promoted.keys().isdisjoint(names | foreign[unit]) else rename_symbols(text, promoted)
     return texts
 
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -18,13 +19,13 @@ from loopcast.analysis.formulas.ranks import Ranks
 from loopcast.analysis.formulas.survey import Formula, Formulas
 from loopcast.analysis.formulas.unknowns import Unknown, unknowns
 from loopcast.analysis.formulas.world import DEEPEST
-from loopcast.analysis.slice import Depth
 from loopcast.analysis.team_formulas import TeamFormulas
 from loopcast.results.inspection import Graph
 from loopcast.results.schema import Input, LoopRow, Result
 from loopcast.symbolic.expression import Expr
 from loopcast.symbolic.memory import forget
 from loopcast.symbolic.notation import Notation, write
+from loopcast.toolchain import link
 from loopcast.transform.failures import isolate_failures
 from loopcast.transform.one_thread import as_one_thread
 from loopcast.transform.regions import is_threaded, lower_threads
@@ -53,10 +54,13 @@ def formulas_of(program: Program, facts: Facts | None = None, feeders: Feeders |
         isolate_failures(module)
         facts = Facts(module, context)
     program.workshop.progress("Finding each loop's formula")
+    formulas = (TeamFormulas if is_threaded(program.module) else Formulas)(program.module, facts, feeders)
+    declared = (each.symbol for each in program.module.functions.values() if not each.blocks)
+    formulas.world.demangled = link.demangle(program.workshop, declared)
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(limit + DEEPEST * _CALLS_PER_STEP)
     try:
-        yield (TeamFormulas if is_threaded(program.module) else Formulas)(program.module, facts, feeders)
+        yield formulas
     finally:
         sys.setrecursionlimit(limit)
         forget()
@@ -97,6 +101,7 @@ class Table:
         name_inputs(self.inputs)
 
     def rows(self, notation: Notation) -> list[LoopRow]:
+        @cache  # Loops that lie side by side often have the same total.
         def text(expr: Expr | None, notation: Notation = "text") -> str | None:
             return write(expr, notation) if expr else None
 
@@ -137,9 +142,9 @@ class Summary(NamedTuple):
     graphs: dict[str, Graph]
 
 
-def summary(program: Program) -> Summary:
+def summary(program: Program, facts: Facts | None = None) -> Summary:
     def compute() -> Summary:
-        with formulas_of(program, program.slice(Depth.ARITHMETIC).graph) as formulas:
+        with formulas_of(program, facts) as formulas:
             table = Table(program, formulas)
             return Summary(table.rows("text"), table.listed_inputs(), table.probes(), table.graphs())
 

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -13,6 +14,7 @@ from loopcast.analysis import mpi_calls
 from loopcast.analysis.catalogue import Catalogue, catalogue, without_unit
 from loopcast.analysis.dependence import Dependence
 from loopcast.analysis.facts import Context
+from loopcast.analysis.library import behaviour_of
 from loopcast.analysis.slice import Depth, Slice
 from loopcast.errors import InputError
 from loopcast.execute.host import processor_name
@@ -46,6 +48,12 @@ def _own_version() -> str:
     paths = (f"{folder}/{name}" for folder, _, names in os.walk(RUNTIME.parents[1]) for name in names)
     statuses = {path: os.stat(path) for path in paths if path.endswith((".py", ".c", ".h", ".toml"))}
     return digest(sorted((path, status.st_size, status.st_mtime_ns) for path, status in statuses.items()))
+
+
+def _warm_up() -> None:
+    """Loads what the analysis of any new program is going to need."""
+    behaviour_of("@malloc")
+    import_module("loopcast.workflows.formulas")
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,7 @@ class Program:
         build.validate()
         self.workshop, self.build, self.choices, self._promoted = workshop, build, choices, promoted
         self._units = compile_units(workshop, build)
-        self._joined = llvm.join(workshop, self._units, promote=promoted is None)
+        self._joined = llvm.join(workshop, self._units, promote=promoted is None, meanwhile=_warm_up)
         self._libraries = link.library_files(workshop, build)
         self._levels = [build.level(unit) for unit in self._units]
         linking = (
@@ -201,7 +209,8 @@ class Program:
                 texts = split(module, self.context.exported, whole=bare)
             (folder / "texts").write_bytes(pickle.dumps(texts))
             has_draft = bare and llvm.is_slow_to_optimise(texts[0])
-            (folder / "data").write_bytes(pickle.dumps((data, module.runtime, has_draft)))
+            # An executable goes by its code, which need not be the same if this entry is ever made again.
+            (folder / "data").write_bytes(pickle.dumps((data, digest(key, texts), module.runtime, has_draft)))
 
         def executable(*, is_draft: bool = False) -> Path:
             def build(folder: Path) -> None:
@@ -211,14 +220,14 @@ class Program:
                     objects = [self._minicore(texts[0], is_draft)] if bare else self._objects(texts, name[0])
                 self._link(objects, listed | runtime, folder)
 
-            return cache.entry(digest(key, is_draft), build) / "program"
+            return cache.entry(digest(code, is_draft), build) / "program"
 
         def draft() -> Path | None:
-            return executable(is_draft=True) if has_draft and not cache.find(digest(key, False)) else None
+            return executable(is_draft=True) if has_draft and not cache.find(digest(code, False)) else None
 
         cache, key, listed = self.workshop.cache, digest(self._key, name), dict.fromkeys(parts, ())
         made = cache.entry(key, write)
-        data, runtime, has_draft = pickle.loads((made / "data").read_bytes())
+        data, code, runtime, has_draft = pickle.loads((made / "data").read_bytes())
         if not bare:
             executable()
         return Variant(executable, data, draft)
@@ -232,11 +241,15 @@ class Program:
         flags += ["-O2", "-mllvm", "-replexitval=always"] * (variant == "profile")
         return backend.compile_ir(self.workshop, self.build, [(units[at], text) for at, text in texts.items()], flags)
 
-    def native(self) -> Path:
-        """The program as its own compilers build it."""
+    def native(self, *, with_runtime: bool = True) -> Path:
+        """The program as its own compilers build it. The runtime times it, and needs a channel to report on."""
         objects = list(compile_units(self.workshop, self.build, native=True).values())
-        folder = self.workshop.cache.entry(digest(self._key, objects), lambda folder: self._link(objects, {}, folder))
-        return folder / "program"
+        objects += self._runtime({}) if with_runtime else []
+
+        def build(folder: Path) -> None:
+            link.link(self.workshop, self.build, objects, self.survey.needs, folder / "program")
+
+        return self.workshop.cache.entry(digest(self._key, objects), build) / "program"
 
     def _runtime(self, parts: Runtime) -> list[Path]:
         listed = {**dict.fromkeys(COMMON_PARTS, ()), **parts}

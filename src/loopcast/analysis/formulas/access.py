@@ -15,7 +15,7 @@ from loopcast.ir.model import Block, Function, Instruction, Module, Parameter
 from loopcast.ir.syntax import integer, plain
 from loopcast.ir.types import Layout
 
-FIRST_DIMENSION, DIMENSION, EXTENT = 24, 24, 8  # In a Fortran descriptor, in bytes.
+ELEMENT_SIZE, FIRST_DIMENSION, DIMENSION, EXTENT = 8, 24, 24, 8  # In a Fortran descriptor, in bytes.
 Index = Callable[[str], str]  # Spells a subscript.
 _STRUCTS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
 _DEEPEST = 12

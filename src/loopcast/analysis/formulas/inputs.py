@@ -99,6 +99,8 @@ def _called(step: Step, source: Source) -> tuple[str, str]:
     name = re.sub(r"^__isoc\d+_", "", readable(source.args[0]))
     name = next((words for prefix, words in _FORTRAN_CALLS.items() if name.startswith(prefix)), name)
     name = "operator>>" if name.startswith("_ZNSirs") else re.sub(r"^_Q\w*P|_$", "", name)
+    if name.startswith("_Z"):
+        name = world.function_name(source.args[0]) or name
     while world.is_system(source) and (place := world.debug.place(source)):
         name, inlined_at = place.scope_name.partition("<")[0], world.debug.fields(source.location).get("inlinedAt")
         if inlined_at:

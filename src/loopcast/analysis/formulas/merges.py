@@ -30,7 +30,7 @@ def merged(step: Step, block: Block, type_: str, arm: Arm, cell: Cell | None = N
         return arm(turn.previous, turn.loop.latches[0]) if turn.previous else arm(turn.whole, turn.loop.entrances[0])
     loop = frame.flow.loop_of.get(block)
     is_header = loop is not None and loop.header is block
-    if block in frame.world.knots(frame.function) or (loop and is_header and not (loop.is_simple and bits(type_))):
+    if block in frame.flow.knots or (loop and is_header and not (loop.is_simple and bits(type_))):
         return frame.unknown(step, type_, None, cell).integer
     if loop and is_header:
         return _carried(step, loop, frame.unknown(step, type_, None, cell), arm)

@@ -81,7 +81,7 @@ class Paths:
         flow = self._flow
         while (block, base) not in self._shares:
             loop = flow.loop_of.get(block)
-            if block in self._world.knots(block.function) or block.function in self._world.reentered:
+            if block in flow.knots or block.function in self._world.reentered:
                 found = self._frame.choice(block.terminator, block)
             elif block in (base, block.function.entry) or (loop and loop.header is block):
                 found = ONE

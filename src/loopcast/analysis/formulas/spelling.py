@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import starmap
 
 from loopcast.analysis.flow import Loop
-from loopcast.analysis.formulas.access import Access, readable
+from loopcast.analysis.formulas.access import ELEMENT_SIZE, Access, readable
 from loopcast.analysis.formulas.frames import Frame
 from loopcast.analysis.formulas.totals import facts_at
 from loopcast.analysis.formulas.unknowns import Integer, Step, Unknown, range_of, unknowns
@@ -30,6 +30,7 @@ _FORMS = {
     "sitofp": "{}", "uitofp": "{}", "fpext": "{}", "fptrunc": "{}",
 }  # fmt: skip
 _INTRINSIC = re.compile(r"^llvm\.(?:[su](?=max|min))?(\w+).*")
+_MAKES_STRING = re.compile(r"@_FortranA(Trim|Adjustl|Adjustr|Repeat)$")
 _DEEPEST, _LONGEST = 8, 80
 _NATURAL = (0, 1 << 56)
 
@@ -93,10 +94,9 @@ class Written(Frame):
         if string := self._trimmed(at):
             return f"len_trim({self._argument(string, 'ptr')})"
         if at.op in CALLS and at.args[0][0] == "@":
-            callee = world.facts.module.functions.get(at.args[0])
-            name = (callee and world.debug.name(callee)) or re.sub(_INTRINSIC, r"\1", readable(at.args[0]))
+            name = world.function_name(at.args[0]) or re.sub(_INTRINSIC, r"\1", readable(at.args[0]))
             given = [each for each in zip(at.args[1:], at.types[1:], strict=True) if each[1] != "i1" or name != "abs"]
-            return _without_doubles(f"{name.partition('<')[0]}({', '.join(starmap(self._argument, given))})")
+            return _without_doubles(f"{name}({', '.join(starmap(self._argument, given))})")
         if at.op not in _FORMS:
             return None
         args = list(map(self._argument, at.args, at.types))
@@ -225,8 +225,19 @@ def _real(constant: str) -> float:
     return struct.unpack(">d", bytes.fromhex(constant[2:].zfill(16)))[0] if constant[2] not in "KLMHR" else math.nan
 
 
+def _length_of_result(unknown: Unknown) -> Access | None:
+    """flang's runtime returns a string in a descriptor that the source has no name for."""
+    frame, call, _ = unknown.step
+    if not (unknown.cell and isinstance(call, Instruction) and (found := _MAKES_STRING.match(call.args[0]))):
+        return None
+    is_length = (unknown.cell.address - frame.value(call.args[1]).expr).value == ELEMENT_SIZE
+    return Access(f"len({found[1].lower()}(...))") if is_length else None
+
+
 def cell_name(unknown: Unknown) -> Access | None:
     """By its address, where that is a constant distance from a variable's. Loads may have gone through a copy."""
+    if made := _length_of_result(unknown):
+        return made
     if not unknown.cell or not isinstance(base := (unknown.cell.address - unknown.cell.address.offset).atom, Unknown):
         return None
     frame, at = base.step.frame, base.step.at

@@ -65,7 +65,7 @@ class Trips:
 
 def solve(frame: Frame, loop: Loop) -> Trips:
     world = frame.world
-    if not loop.is_simple or loop.header in world.knots(frame.function) or frame.function in world.reentered:
+    if not loop.is_simple or loop.header in frame.flow.knots or frame.function in world.reentered:
         return Trips(frame, {}, Doubt("tangled", loop.header.terminator))
     calls = [call for block in loop.blocks for call in world.leaving.get(block, ()) if frame.paths.returns(call) != ONE]
     doubts = [Doubt("call", call) for call in calls]

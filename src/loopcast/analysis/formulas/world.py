@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from loopcast.analysis.catalogue import scopes_in
 from loopcast.analysis.control import is_failure
 from loopcast.analysis.facts import Facts
 from loopcast.analysis.failures import is_failing_exit
@@ -19,6 +20,7 @@ from loopcast.analysis.graphs import reachable
 from loopcast.analysis.variables import is_users
 from loopcast.ir.debug import DebugInfo
 from loopcast.ir.model import Block, Function, Instruction
+from loopcast.ir.syntax import plain
 from loopcast.symbolic.expression import Expr, Symbol
 from loopcast.symbolic.operations import substitute
 
@@ -35,6 +37,7 @@ class World:
         self.debug = DebugInfo(facts.module)
         self.accesses = Accesses(facts.module, self.debug, self.flow, facts.context.optimised)
         self.writers = Writers(facts)
+        self.demangled: Mapping[str, str] = {}  # The symbols of C++ libraries.
         self.frames = 0
         self.roots: list[Frame] = []  # Those in which the run begins.
         self.observer: Callable[[Step, Instruction, Integer | None], Integer | None] | None = None
@@ -52,7 +55,6 @@ class World:
         self._between: dict[tuple[Block, Block], set[Block]] = {}
         self._since: dict[Block, set[Block]] = {}
         self._arms: dict[Block, list[Block]] = {}
-        self._knots: dict[Function, set[Block]] = {}
 
     @property
     def has_room(self) -> bool:
@@ -86,6 +88,13 @@ class World:
             self._flows[function] = Flow(function)
         return self._flows[function]
 
+    def function_name(self, symbol: str) -> str | None:
+        """The source's, where debug information or a mangled name has it."""
+        function = self.facts.module.functions.get(symbol)
+        if function and (name := self.debug.name(function)):
+            return name.partition("<")[0]
+        return scopes_in(self.demangled.get(plain(symbol), ""))[-1] or None
+
     def is_system(self, at: Instruction) -> bool:
         """Whether the code is from one of the system's headers."""
         place = self.debug.place(at)
@@ -105,19 +114,6 @@ class World:
             left = (each.members for each in flow.loops_around(flow.dominator[block]) if block not in each.members)
             self._since[block] = self.between(flow.dominator[block], block).union(*left)
         return self._since[block]
-
-    def knots(self, function: Function) -> set[Block]:
-        """Blocks on a cycle that is no loop, since it has several ways in."""
-        if function not in self._knots:
-            flow = self.flow(function)
-            entered = {
-                to
-                for block in flow.tangled
-                for to in flow.successors[block]
-                if flow.position[to] <= flow.position[block] and not flow.dominates(to, block)
-            }
-            self._knots[function] = {each for cycle in flow.components if entered.intersection(cycle) for each in cycle}
-        return self._knots[function]
 
     def arms(self, block: Block) -> list[Block]:
         """Where a run that does not fail can go on."""
