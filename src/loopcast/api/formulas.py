@@ -11,8 +11,6 @@ from loopcast.errors import InputError
 from loopcast.results.schema import Result
 from loopcast.symbolic.notation import Notation
 from loopcast.toolchain.build import Build
-from loopcast.workflows import loops as counting
-from loopcast.workflows.stores import feeders_of
 
 
 @displayed
@@ -28,4 +26,8 @@ def loops(
         raise InputError(f"{notation} is no notation. Choose {', '.join(get_args(Notation))}.")
     seen = {path: load_result(path) for path in paths(profiles)}
     with open_program(build, None, settings) as program:
+        # Only now, since most of this is imported while LLVM works on a new program.
+        from loopcast.workflows import loops as counting
+        from loopcast.workflows.stores import feeders_of
+
         return counting.loops(program, with_blocks=blocks, notation=notation, feeders=feeders_of(program, seen))

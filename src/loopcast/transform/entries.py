@@ -138,7 +138,7 @@ class _Entry:
         if not isinstance(at, Instruction):
             return False
         if frame.caller:
-            is_sure = all(frame.flow.dominates(at.block, each.block) for each in frame.returns)
+            is_sure = all(frame.flow.dominates(at.block, each.block) for each in frame.flow.returns)
             return is_sure and self._runs_first(Step(*frame.caller))
         ends = (
             [*(block for block, _ in frame.flow.exits(self._loop)), *self._loop.latches] if self._is_own(frame) else []

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from loopcast.analysis.catalogue import without_unit
+from loopcast.analysis.catalogue import scopes_in, without_unit
 from loopcast.errors import InputError
 from loopcast.ir.debug import DebugInfo
 from loopcast.ir.model import Function
@@ -73,10 +73,7 @@ DEFAULTS = Choices(1, [], {})
 def names_of(function: Function, debug: DebugInfo, demangled: Mapping[str, str]) -> Names:
     symbol = without_unit(function.symbol)
     spellings = {function.symbol, symbol, demangled.get(symbol, symbol), debug.name(function) or symbol}
-    scoped = demangled.get(symbol, "")
-    while (shorter := re.sub(r"<[^<>]*>", "", scoped)) != scoped:
-        scoped = shorter
-    scopes = scoped.rpartition(" ")[2].split("::")
+    scopes = scopes_in(demangled.get(symbol, ""))
     spellings |= {"::".join(scopes[start:]) for start in range(len(scopes))}
     if in_module := re.fullmatch(r"_QM([a-z_0-9]+)\w*P([a-z_0-9]+)", symbol):
         spellings |= {in_module[2], f"{in_module[1]}::{in_module[2]}", f"__{in_module[1]}_MOD_{in_module[2]}"}

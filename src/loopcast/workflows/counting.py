@@ -25,6 +25,7 @@ from loopcast.workflows.runner import Runner, ending
 
 NO_LIMIT = _FULL = (1 << 64) - 1
 _GLANCE_SECONDS = 0.3
+_MANY_BLOCKS = 7000  # Another minicore of so many takes seconds to build, so the first gets more than a glance.
 _PART_OF_BUDGET = 4  # Tracing takes as long again, and sampling may too.
 _MAIN_PART = 0.3  # Of all the work.
 Limits = Mapping[Any, int]  # By a loop's place in the source, or by its key.
@@ -169,7 +170,9 @@ def count(program: Program, runner: Runner, limits: Limits, *, timed: bool) -> C
     def attempt(depth: Depth, seconds: float) -> Counted:
         return run_minicore(runner, depth, variants.minicore(program, depth), limits, seconds)
 
-    tries = [attempt(Depth.ARITHMETIC, min(_GLANCE_SECONDS, runner.left / 8))]
+    first = variants.minicore(program, Depth.ARITHMETIC)
+    glance = runner.left / 8 if len(first.data[1].blocks) > _MANY_BLOCKS else min(_GLANCE_SECONDS, runner.left / 8)
+    tries = [run_minicore(runner, Depth.ARITHMETIC, first, limits, glance)]
     for depth in list(Depth)[1:]:
         if tries[-1].outcome.stopped_by and variants.cut_branches(program, depth) != variants.cut_branches(
             program, tries[-1].depth

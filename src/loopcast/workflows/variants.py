@@ -27,7 +27,7 @@ def plain(program: Program) -> Path:
 def minicore(program: Program, depth: Depth) -> Variant[tuple[Counting, Outline]]:
     def make() -> tuple[Module, Counting]:
         module, counters = counting.minicore(program.slice(depth))
-        add_probes(module, formulas.summary(program).probes)
+        add_probes(module, formulas.summary(program, program.slice(depth).graph).probes)
         report_sizes(module, allocation_sites(program.slice(depth).graph), probes.WORDS)
         return module, counters
 

@@ -11,9 +11,7 @@ from loopcast.execute.run import Invocation
 from loopcast.ir.model import Module
 from loopcast.results.ranks import RankCounts
 from loopcast.results.schema import Result
-from loopcast.toolchain import link, mpi
-from loopcast.toolchain.cache import digest
-from loopcast.toolchain.frontend import compile_units
+from loopcast.toolchain import mpi
 from loopcast.transform.edit import declare
 from loopcast.transform.route import route
 from loopcast.workflows.check import compare
@@ -52,13 +50,7 @@ def launched(program: Program, invocation: Invocation, cluster: Cluster) -> Invo
 
 def native(program: Program) -> Path:
     """As its own compilers build it, with nothing of loopcast's, since a launcher passes on no channel."""
-    workshop, build = program.workshop, program.build
-    objects = list(compile_units(workshop, build, native=True).values())
-    folder = workshop.cache.entry(
-        digest("ranks", objects, build.link_flags()),
-        lambda folder: link.link(workshop, build, objects, program.survey.needs, folder / "program"),
-    )
-    return folder / "program"
+    return program.native(with_runtime=False)
 
 
 def check(
