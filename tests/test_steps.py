@@ -162,6 +162,19 @@ def test_steps_that_build_what_later_ones_search_are_not_skipped(project):
     assert result.seconds is None or result.seconds_range[1] > 1e4  # 5e13 links are followed.
 
 
+def test_set_up_that_the_data_decides_runs_for_real_with_all_before_it(project):
+    source = project.write("settle.c", """
+        static double u[1000];
+        int main(void) {
+          for (int k = 0; k < 200000; k++) for (int i = 0; i < 1000; i++) u[i] = u[i] / 2 + 1;
+          while (u[0] < 100) for (int i = 0; i < 1000; i++) u[i] *= 1.001;
+          for (int step = 0; step < 50000000; step++) for (int i = 0; i < 1000; i++) u[i] = u[i] / 2 + step;
+          return u[5] < 0;
+        }
+    """)  # fmt: skip
+    assert project.predict(source, time="sampled").time_method == "sampled"
+
+
 CHECKED = """
 #include <iostream>
 #include <stdexcept>

@@ -56,7 +56,10 @@ _TEXTS = {
     ),
     "command": ("command", "{name} starts no program here. Counts that depend on its results are estimates."),
     "address": ("address", "Counts that depend on this address vary with where memory is placed."),
-    "rounding": ("rounding", "The compiler may reorder this arithmetic. Counts that depend on it are estimates."),
+    "rounding": (
+        "rounding",
+        "The compiler may reorder arithmetic in this file. Counts that depend on it are estimates.",
+    ),
     "outside": (
         "outside-caller",
         "A library or a signal may call the program's functions. Their counts are estimates.",
@@ -98,8 +101,10 @@ def of_program(program: Program) -> list[Assumption]:
 
 def assumptions(notes: list[Note], flags: Flag) -> list[Assumption]:
     listed = []
+    # Flags such as -march=native loosen every line of arithmetic, so the first in a file stands for the rest.
+    loose = {note.place and note.place.file: note for note in reversed(notes) if note.kind == "rounding"}
     for note in notes:
-        if note.kind in _TEXTS:
+        if note.kind in _TEXTS and (note.kind != "rounding" or loose[note.place and note.place.file] is note):
             (name, text), place = _TEXTS[note.kind], note.place
             text = text.format(name=note.name or "this call")
             listed.append(Assumption(name, place and place.file, place and place.line, text))

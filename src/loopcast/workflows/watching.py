@@ -115,7 +115,8 @@ def _unfinished(
             return Timing(range=(outcome.seconds, None), reason=open_reason(runner, note, verb=verb))
         return stopped(runner, outcome, outcome.seconds, "No part of this run can be skipped, and it")
     loop = min(running, key=lambda each: steps[each].begun)
-    expected = steps[loop].expected() if counted.load.entries(loop) == 1 else None
+    affordable = (outcome.seconds + runner.left) / steps[loop].seconds_each
+    expected = steps[loop].expected(affordable) if counted.load.entries(loop) == 1 else None
     note = next(note for note in undecided if note.loop == loop)
     return _bounds(runner, outcome, note, steps[loop], expected, cap if cap and cap.loop == loop else None)
 
