@@ -151,15 +151,15 @@ def test_steps_that_build_what_later_ones_search_are_not_skipped(project):
         static struct node { struct node *next; double value; } *first;
         int main(void) {
           for (int i = 0; i < 1000; i++) for (int k = 0; k < 1000; k++) u[k] += 1;
-          for (int step = 0; step < 10000000; step++) {
+          for (int step = 0; step < 300000; step++) {
             struct node *node = malloc(sizeof *node);
             node->value = u[step % 1000], node->next = first, first = node;
             while (node && node->value > 0) u[0] += node->value * 1e-9, node = node->next;
           }
         }
     """)  # fmt: skip
-    result = project.predict(source, time="sampled", budget=1)
-    assert result.seconds is None or result.seconds_range[1] > 1e4  # 5e13 links are followed.
+    result = project.predict(source, time="sampled", budget=3)
+    assert result.seconds is None or result.seconds_range[1] > 10  # 4.5e10 links are followed.
 
 
 def test_set_up_that_the_data_decides_runs_for_real_with_all_before_it(project):

@@ -8,10 +8,10 @@ from collections import OrderedDict
 
 from loopcast.analysis.graphs import reachable
 from loopcast.analysis.library import behaviour_of
-from loopcast.analysis.unfinalised import before_finalize
+from loopcast.analysis.unfinalised import address_taken, before_finalize
 from loopcast.ir.instructions import switch_cases
 from loopcast.ir.model import CALLS, Block, Function, Instruction, Module
-from loopcast.ir.syntax import integer, symbols_in
+from loopcast.ir.syntax import integer
 
 _LONGEST_EPILOGUE = 64
 _RETURN_VARIABLES = ("%retval", "%cleanup.dest.slot")
@@ -55,10 +55,7 @@ class Failures:
     def _find_under_catch(self) -> set[Function]:
         """A function whose address is taken may be called from anywhere."""
         functions = self._module.functions
-        texts = [variable.initializer for variable in self._module.globals.values()]
-        for block in self._calls:
-            texts += [text for each in block.instructions for text in each.args[each.op in CALLS :] if "@" in text]
-        names = [name for text in texts for name in symbols_in(text)]
+        names = [*address_taken(self._module)]
         names += [call.args[0] for calls in self._calls.values() for call in calls if self.may_be_caught(call)]
 
         def callees(name: str) -> list[str]:

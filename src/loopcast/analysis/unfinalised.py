@@ -19,7 +19,7 @@ def before_finalize(module: Module) -> set[Instruction]:
     callers: dict[str, list[str]] = {}
     for call in calls:
         callers.setdefault(call.args[0], []).append(call.function.name)
-    finalizers, taken = reachable(finalizers, lambda name: callers.get(name, ())), _taken(module)
+    finalizers, taken = reachable(finalizers, lambda name: callers.get(name, ())), address_taken(module)
     if finalizers & taken:  # Such as by a handler or a destructor, which the exit itself would run.
         return set()
 
@@ -40,7 +40,7 @@ def _after(call: Instruction) -> list[Instruction]:
     return [*own[own.index(call) + 1 :], *(each for name in following for each in blocks[name].instructions)]
 
 
-def _taken(module: Module) -> set[str]:
+def address_taken(module: Module) -> set[str]:
     """The symbols whose addresses are used other than to call them."""
     values = [variable.initializer for variable in module.globals.values()]
     for function in module.defined():
