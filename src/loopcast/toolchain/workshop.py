@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -19,6 +20,7 @@ from loopcast.toolchain.cache import Cache, open_cache
 T = TypeVar("T")
 R = TypeVar("R")
 DEFAULT_CACHE_BYTES = 2 << 30
+_SWITCH_SECONDS = 2e-4
 
 
 def default_cache() -> Path:
@@ -101,8 +103,11 @@ class Workshop:
 @contextmanager
 def open_workshop(cache_folder: Path, cache_limit: int, progress: Callable[[str], None]) -> Iterator[Workshop]:
     with open_cache(cache_folder, cache_limit) as cache:
-        workshop = Workshop(cache, progress)
+        workshop, interval = Workshop(cache, progress), sys.getswitchinterval()
+        # Beside a busy analysis, a thread that starts a compiler waits this long after each of its system calls.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             yield workshop
         finally:
+            sys.setswitchinterval(interval)
             workshop.stop()

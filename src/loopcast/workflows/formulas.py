@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from loopcast.analysis.dependence import Dependence
 from loopcast.analysis.facts import Context, Facts
 from loopcast.analysis.flow import Loop
+from loopcast.analysis.formulas.explain import TooLarge
 from loopcast.analysis.formulas.inputs import RANKS, Probe, name_inputs, origin, probe
 from loopcast.analysis.formulas.observed import Feeders
 from loopcast.analysis.formulas.ranks import Ranks
@@ -131,8 +132,11 @@ class Table:
             if each.formula.kind != "constant" and each.copies[0].header in depth
         }
         deepest = sorted(varying.values(), key=lambda each: -max(depth.get(loop.header, 0) for loop in each.copies))
-        made = [graph_of(self._formulas, each.copies, each.row.id, self.include) for each in deepest[:_GRAPHS_MADE]]
-        return {graph.title: graph for graph in made if len(graph.nodes) <= _MOST_NODES}
+        made = {}
+        for each in deepest[:_GRAPHS_MADE]:
+            with suppress(TooLarge):
+                made[each.row.id] = graph_of(self._formulas, each.copies, each.row.id, self.include, _MOST_NODES)
+        return made
 
 
 class Summary(NamedTuple):

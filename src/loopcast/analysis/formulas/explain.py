@@ -35,10 +35,14 @@ class Part:
         return self.value is not None and all(each.is_input or each.kind in known for each in unknowns(self.value))
 
 
-class Explanation:
-    """The first of `parts` is the count itself."""
+class TooLarge(Exception):
+    pass
 
-    def __init__(self, formulas: Formulas, frame: Frame, loop: Loop) -> None:
+
+class Explanation:
+    """The first of `parts` is the count itself. Raises TooLarge once there are over `most`."""
+
+    def __init__(self, formulas: Formulas, frame: Frame, loop: Loop, most: float) -> None:
         self._formulas, self._world = formulas, formulas.world
         trips, root = frame.trips(loop), Step(frame, loop.header)
         count = trips.passes(loop.body)
@@ -52,6 +56,8 @@ class Explanation:
             for step in part.needs:
                 if step not in seen:
                     seen.add(step)
+                    if len(seen) > most:
+                        raise TooLarge
                     self.parts.append(Part(step, self._label(step), formulas.tidied(self._value(step))))
                     self.parts[-1].is_observed = self._is_observed(step)
 

@@ -228,10 +228,11 @@ def _real(constant: str) -> float:
 def _length_of_result(unknown: Unknown) -> Access | None:
     """flang's runtime returns a string in a descriptor that the source has no name for."""
     frame, call, _ = unknown.step
-    if not (unknown.cell and isinstance(call, Instruction) and (found := _MAKES_STRING.match(call.args[0]))):
-        return None
-    is_length = (unknown.cell.address - frame.value(call.args[1]).expr).value == ELEMENT_SIZE
-    return Access(f"len({found[1].lower()}(...))") if is_length else None
+    if unknown.cell and isinstance(call, Instruction) and call.op in CALLS:
+        found = _MAKES_STRING.match(call.args[0])
+        if found and (unknown.cell.address - frame.value(call.args[1]).expr).value == ELEMENT_SIZE:
+            return Access(f"len({found[1].lower()}(...))")
+    return None
 
 
 def cell_name(unknown: Unknown) -> Access | None:
