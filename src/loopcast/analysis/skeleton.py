@@ -5,7 +5,7 @@ Where each iteration overwrites the same such data, as a time step does its part
 iteration's is as good, and it is left alone. Where each fills in its own part, all must be computed.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 from loopcast.analysis.control import is_failure
@@ -97,7 +97,7 @@ class Skeletons:
                     roots += graph.values(phi, [phi.args[phi.labels.index(block.name)]])
         effects = self._lasting_effects(iteration)
         control = [node for node in effects if node in piece.kept and (not repeats or self._moves_on(node))]
-        varying = self._varying(iteration, control, filter(inside, self._state | piece.kept))
+        varying = self._varying(iteration, control, inside)
         for node in effects:
             instruction = instruction_of(node)
             assert instruction
@@ -155,7 +155,7 @@ class Skeletons:
                     nodes.append(access_node(each, index))
         return nodes
 
-    def _varying(self, iteration: Iteration, control: list[Node], within: Iterable[Node]) -> set[Node]:
+    def _varying(self, iteration: Iteration, control: list[Node], inside: Callable[[Node], bool]) -> set[Node]:
         """Values that move on with the iterations, leaving out pointers that only swap."""
         loop, graph = iteration.loop, self._graph
         names = {phi.name for phi in loop.header.phis}
@@ -163,14 +163,17 @@ class Skeletons:
         for node in control:
             if isinstance(node, Instruction) and (node.op != "store" or node.types[0] != "ptr"):
                 seeds.append(node)
-        carriers = {
-            node
-            for node in within
-            if not isinstance(node, Block)
-            and not (isinstance(node, Instruction) and node.op in ("br", "switch"))
-            and not (isinstance(node, tuple) and node[0] == "stored" and not self._carries(node, iteration))
-        }
-        return reachable(seeds, lambda node: (user for user in graph.needed_by.get(node, ()) if user in carriers))
+
+        def is_carrier(node: Node) -> bool:
+            return (
+                (node in self._state or node in self._slice.kept)
+                and inside(node)
+                and not isinstance(node, Block)
+                and not (isinstance(node, Instruction) and node.op in ("br", "switch"))
+                and not (isinstance(node, tuple) and node[0] == "stored" and not self._carries(node, iteration))
+            )
+
+        return reachable(seeds, lambda node: filter(is_carrier, graph.needed_by.get(node, ())))
 
     def _carries(self, stored: tuple[object, ...], iteration: Iteration) -> bool:
         """Control state and single variables pass an index on. An array of data does not."""

@@ -1,9 +1,10 @@
 """What a trip count depends on, as a graph."""
 
 from collections.abc import Callable
+from math import inf
 
 from loopcast.analysis.flow import Loop
-from loopcast.analysis.formulas.explain import Explanation, Part
+from loopcast.analysis.formulas.explain import Explanation, Part, TooLarge
 from loopcast.analysis.formulas.inputs import origin
 from loopcast.analysis.formulas.survey import Formulas
 from loopcast.analysis.formulas.unknowns import Step, Unknown
@@ -16,7 +17,9 @@ from loopcast.symbolic.expression import Expr
 _MOST_CALLERS = 4
 
 
-def graph_of(formulas: Formulas, loops: list[Loop], title: str, name_inputs: Callable[[list[Expr]], None]) -> Graph:
+def graph_of(
+    formulas: Formulas, loops: list[Loop], title: str, name_inputs: Callable[[list[Expr]], None], most: float = inf
+) -> Graph:
     """With a root for each of the loops, and for each of the first few callers that give it another count."""
     found: dict[object, Explanation] = {}
     for loop in loops:
@@ -27,8 +30,10 @@ def graph_of(formulas: Formulas, loops: list[Loop], title: str, name_inputs: Cal
             if (key := (loop.header.name, count and formulas.tidied(count))) not in found and len(
                 found
             ) < _MOST_CALLERS:
-                found[key] = Explanation(formulas, frame, loop)
+                found[key] = Explanation(formulas, frame, loop, most)
     parts = {part.step: (part, each) for each in found.values() for part in each.parts}
+    if len(parts) > most:
+        raise TooLarge
     name_inputs([part.value for part, _ in parts.values() if part.value])
     ids = {step: f"n{index}" for index, step in enumerate(parts)}
     nodes = {step: _node(formulas.world.debug, ids[step], *each) for step, each in parts.items()}
