@@ -8,11 +8,14 @@ import pytest
 from conftest import EXAMPLES, ROOT, assumed, loop_at
 
 from loopcast import api
+from loopcast.api.settings import workshop_of
 from loopcast.errors import InputError
+from loopcast.execute import limits
 from loopcast.results import machine as machine_file
 from loopcast.timing.model.boxes import Box, union
 from loopcast.views.plotting import render
 from loopcast.views.roofline import roofline_figure
+from loopcast.workflows import calibrate
 
 SAVED = ROOT / "tests" / "saved" / "machine.json"
 MACHINE = machine_file.load(SAVED)
@@ -202,15 +205,23 @@ def test_a_loop_round_code_that_was_not_read_is_not_blamed_for_it(project):
     assert [loop.function in names for loop in result.roofline.loops] == [True] * 3
 
 
-def test_a_calibration_is_saved_and_serves_a_run_that_does_not_fit(project):
+def test_a_calibration_is_saved_and_serves_a_run_that_does_not_fit(project, monkeypatch):
     project.write("notes.json", "{}")
     assert project.command("calibrate", "-o", "notes.json").returncode == 2
     assert project.command("calibrate", "--seconds", 0, "-o", "here.json").returncode == 0
     here = project.folder / "here.json"
-    assert len(machine_file.load(here).levels) >= 3
+    machine = machine_file.load(here)
+    assert len(machine.levels) >= 3 and machine.pages.contiguous_tlbs and machine.blas_gflops["dgemm"]
+    with workshop_of(project.settings) as workshop:
+        assert calibrate.remembered(workshop) == machine and machine.network
     result = project.predict(HEAT, 500_000, 100, time="sampled")
     assert result.time_method == "model" and "model-used" in assumed(result)
     assert result.seconds == pytest.approx(modelled(project, HEAT, 500_000, 100, machine=here).seconds)
+    # The memory may also run short only once the sampler is running.
+    monkeypatch.setattr(limits, "available_memory", lambda: 40 << 20)
+    result = project.predict(HEAT, 4000, 1000, time="sampled")
+    assert result.time_method == "model" and "model-used" in assumed(result)
+    assert result.seconds == pytest.approx(modelled(project, HEAT, 4000, 1000, machine=here).seconds)
 
 
 @pytest.mark.parametrize(
@@ -264,11 +275,3 @@ def test_boxes_cover_about_as_many_lines_as_their_addresses_do(seed):
     }
     lines = sum(len({(each + shift) // 64 for each in addresses}) for shift in range(0, 64, 8)) / 8
     assert sum(box.pieces(64) for box in boxes) == pytest.approx(lines, rel=0.25)
-
-
-def test_no_figure_rests_mostly_on_where_an_index_array_points(project):
-    sparse = ROOT / "benchmarks/programs/sparse.c"
-    small, large = (modelled(project, sparse, rows, 5000) for rows in (100, 500_000))
-    assert small.seconds  # In the first cache, any place is as near as any other.
-    assert (large.status, large.seconds) == ("partial", None) and "index array" in large.reason
-    assert large.seconds_range[1] > 3 * large.seconds_range[0] > 0

@@ -4,8 +4,6 @@ from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from loopcast.api.settings import Settings, workshop_of
 from loopcast.execute.placement import Cluster
 from loopcast.results import machine as machine_file
@@ -27,7 +25,7 @@ def calibrate(
         machine_file.require_writable(Path(output))
     with workshop_of(settings) as workshop:
         measured = network.if_possible(workshop, Cluster(ranks, launcher=launcher), mpicc)
-        machine = replace(calibrating.calibrate(workshop, seconds, advance), network=measured)
+        machine = calibrating.calibrate(workshop, seconds, advance, measured)
     if output:
         machine_file.save(machine, Path(output))
     return machine

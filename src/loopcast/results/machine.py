@@ -60,6 +60,7 @@ class Core(_Section):
     branch_miss_cycles: Positive
     overlap: Fraction
     chain_overlap: Fraction
+    transfer_cycles: Annotated[float, Meta(ge=0, le=1e12)] = 0.0  # Between the integer and the vector units.
 
 
 class Level(_Section):
@@ -79,6 +80,7 @@ class Level(_Section):
     latency_ns: Positive
     overlap: Fraction
     shared_by: Count
+    misses_half: Positive | None = None
 
 
 class Tlb(_Section):
@@ -86,12 +88,22 @@ class Tlb(_Section):
     miss_ns: Positive
     write_entries: Count
     write_miss_ns: Positive
+    far_miss_ns: Positive | None = None  # Of a read, where the pages lie so far apart that their tables share no line.
 
 
 class Pages(_Section):
     bytes: Count
     fault_ns: Positive
-    tlbs: list[Tlb]
+    tlbs: list[Tlb]  # Where the system has scattered an array's pages over the memory.
+    contiguous_tlbs: list[Tlb] = []
+
+
+class Conflict(_Section):
+    """Per access, where a stride uses only one in `crowding` of the first cache's sets."""
+
+    crowding: Count
+    read_ns: Positive
+    write_ns: Positive
 
 
 class Machine(_Section):
@@ -110,6 +122,9 @@ class Machine(_Section):
     pages: Pages
     calls_ns: dict[str, Positive]
     network: Network | None = None
+    partial_conflicts: list[Conflict] = []
+    call_latencies_ns: dict[str, Positive] = {}
+    blas_gflops: dict[str, Positive] = {}
 
 
 def _flaw(machine: Machine) -> str | None:

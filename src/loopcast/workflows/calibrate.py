@@ -14,6 +14,7 @@ from loopcast.errors import InputError, LoopcastError
 from loopcast.execute.host import host
 from loopcast.results import machine as machine_file
 from loopcast.results.machine import Machine
+from loopcast.results.ranks import Network
 from loopcast.timing.model.calibration import Probe, machine_from, probes
 from loopcast.toolchain.build import Build, system_compiler
 from loopcast.toolchain.cache import digest, file_digest
@@ -57,7 +58,7 @@ def _build_probes(workshop: Workshop) -> Path:
     def build(folder: Path) -> None:
         objects = {source: folder / f"{source.stem}.o" for source in _PROBES.glob("*.c")}
         workshop.each(lambda source: run(*_clang(), *_FLAGS.split(), "-c", source, "-o", objects[source]), objects)
-        run(system_compiler(), *objects.values(), "-lm", "-o", folder / "probes")
+        run(system_compiler(), *objects.values(), "-lm", "-ldl", "-o", folder / "probes")
 
     sources = [file_digest(path) for path in sorted(_PROBES.iterdir())]
     return workshop.cache.entry(digest(_identity(), _FLAGS, sources), build) / "probes"
@@ -70,7 +71,10 @@ def _time_probes(workshop: Workshop, executable: Path, listed: list[Probe]) -> d
     return dict(zip(listed, map(float, done.stdout.split()), strict=True))
 
 
-def calibrate(workshop: Workshop, seconds: float = SECONDS, advance: Callable[[float], None] | None = None) -> Machine:
+def calibrate(
+    workshop: Workshop, seconds: float = SECONDS, advance: Callable[[float], None] | None = None,
+    network: Network | None = None,
+) -> Machine:  # fmt: skip
     """Makes as many rounds as fit in `seconds`, and one at least. `advance` is told the part that is done."""
     require_x86()
     advance = advance or (lambda part: workshop.progress(f"Calibrating this machine, once: {part:.0%}"))
@@ -82,7 +86,7 @@ def calibrate(workshop: Workshop, seconds: float = SECONDS, advance: Callable[[f
         rounds.append(_time_probes(workshop, executable, probes(this)))
         last = time.monotonic() - before
         advance((spent := time.monotonic() - start) / max(seconds, spent))
-    machine = machine_from(this, host_march(workshop), rounds)
+    machine = replace(machine_from(this, host_march(workshop), rounds), network=network)
     workshop.cache.note(_identity(), machine_file.to_json(machine).decode())
     advance(1.0)
     return machine

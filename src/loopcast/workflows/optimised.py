@@ -10,6 +10,7 @@ from loopcast.ir.printer import print_module
 from loopcast.ir.reader import read_module
 from loopcast.results.machine import Machine
 from loopcast.timing.model.costs import Costs, Memory, costs
+from loopcast.timing.model.habits import UNSEEN, Habits
 from loopcast.timing.workload import Workload
 from loopcast.toolchain import optimised
 from loopcast.transform.sizes import read_sizes
@@ -55,10 +56,10 @@ def code_of(program: Program, functions: Collection[str] | None = None) -> Code:
 
 
 def costs_of(
-    program: Program, counted: Counted, load: Workload, machine: Machine, busy_cores: int = 1,
-    functions: Collection[str] | None = None,
+    program: Program, counted: Counted, load: Workload, machine: Machine, habits: Habits = UNSEEN,
+    busy_cores: int = 1, functions: Collection[str] | None = None,
 ) -> Costs:  # fmt: skip
     """`load` is that of `counted`, with any estimates settled."""
     sites = read_sizes(counted.outcome.report.output[probes.WORDS :])
     memory = Memory(counted.peak_bytes(program.survey.catalogue), sites)
-    return costs(code_of(program, functions), accesses_of(program), load, memory, machine, busy_cores)
+    return costs(code_of(program, functions), accesses_of(program), load, memory, machine, habits, busy_cores)

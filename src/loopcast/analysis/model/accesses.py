@@ -24,6 +24,13 @@ _CONVERSION = re.compile(r"%[-+ #0-9.*hlLzjt]*([a-zA-Z])")
 _WHOLE_NUMBER = 0.25  # Of the time to print a real one.
 
 
+class Site(NamedTuple):
+    """An instruction."""
+
+    block: Key
+    number: int
+
+
 class Array(NamedTuple):
     """An object, or one member of a COMMON block."""
 
@@ -37,13 +44,13 @@ class Array(NamedTuple):
 class Access:
     """Those of one loop that lie at fixed distances from one another."""
 
+    site: Site  # Of the first.
     address: Frozen  # Without its constant.
     arrays: frozenset[Array]
     spans: set[tuple[int, int]] = field(default_factory=set)  # Offset and size. A size of 0 stands for `length`.
     blocks: set[str] = field(default_factory=set)
     reads: bool = False
     writes: bool = False
-    chases: bool = False  # It loads its own next address.
     length: Frozen | None = None  # None for all of the array.
 
 
@@ -67,12 +74,16 @@ class Scope:
 class LibraryCall(NamedTuple):
     """One whose time the machine file cannot give. `sweep` goes through its arrays about once."""
 
-    block: Key
+    site: Site
     name: str
     place: Place | None
     kind: Literal["output", "sweep", "unknown"]
     numbers: float  # That it converts to or from text.
     arrays: frozenset[Array]
+
+    @property
+    def block(self) -> Key:
+        return self.site.block
 
 
 @dataclass(frozen=True)
@@ -109,15 +120,13 @@ class _Finder:
             address, loop = dict(values.of(pointer)), flow.loop_of.get(at.block)
             offset = int(address.pop((), 0))
             if (key := (loop, frozen(address), arrays, None if size else (at, writes))) not in groups:
-                groups[key] = Access(key[1], arrays, length=length)
+                groups[key] = Access(_site(at), key[1], arrays, length=length)
                 scopes[loop].accesses.append(groups[key])
             access = groups[key]
             access.spans.add((offset, size))
             access.blocks.add(at.block.name)
             access.reads |= not writes
             access.writes |= writes
-            if loop and at.op == "load" and any(at.name in phi.args for phi in loop.header.phis):
-                access.chases |= values.is_data(address, loop)
 
         for block in flow.order:
             loop = flow.loop_of.get(block)
@@ -166,7 +175,11 @@ class _Finder:
         arrays = frozenset(
             each for each in touched if each.size or each.site is not None or facts.objects[each.number].site
         )
-        self.library_calls.append(LibraryCall(key_of(call.block), name, self._debug.place(call), kind, numbers, arrays))
+        self.library_calls.append(LibraryCall(_site(call), name, self._debug.place(call), kind, numbers, arrays))
+
+
+def _site(instruction: Instruction) -> Site:
+    return Site(key_of(instruction.block), instruction.block.instructions.index(instruction))
 
 
 def _library_kind(facts: Dependence, call: Instruction) -> Literal["output", "sweep", "unknown"] | None:

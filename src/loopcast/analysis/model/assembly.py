@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Mapping
 from functools import cache
 
-# By operation and width in bits. Beside the machine file's operations, it counts `instruction`, `jump`, `bytes`
-# (to and from the first cache) and `flop` (operations on real numbers).
+# By operation and width in bits. Beside the machine file's operations, it counts `instruction`, `jump`, `fork`
+# (a conditional jump), `bytes` (to and from the first cache) and `flop` (operations on real numbers).
 Mix = Counter[tuple[str, int]]
 
 _FUNCTION = re.compile(r'^"?([^\s":]+)"?:\s+# @')
@@ -51,7 +51,7 @@ def _mix_of(mnemonic: str, operands: str) -> Mix:
     if mnemonic.startswith(("call", "ret", "jmp")):
         mix["jump", 0] += 1
     elif mnemonic[0] == "j":
-        mix["instruction", 0] = 0  # It is fused with its comparison.
+        mix["fork", 0], mix["instruction", 0] = 1, 0  # It is fused with its comparison.
     elif name := next((name for prefix, name in _X87 if mnemonic.startswith(prefix)), None):
         mix.update([(name, 64), ("flop", 64)])
     elif re.match("i?(div|mul)", mnemonic):

@@ -6,26 +6,34 @@ decide which one is the longest.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
-from loopcast.analysis.flow import Loop
+from loopcast.analysis.flow import Flow, Loop
 from loopcast.analysis.model.polynomials import Frozen, frozen, plus
 from loopcast.analysis.model.values import Values
-from loopcast.ir.model import CALLS, Instruction
+from loopcast.ir.model import CALLS, Block, Instruction
 from loopcast.ir.syntax import integer
+from loopcast.ir.types import bits
 
-Chain = dict[str, float]
+Chain = dict[str, float]  # Beside the machine file's operations, it counts `transfer`, `turn` and calls of `LIBM`.
+_BOTH_PRECISIONS = (
+    "sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 expm1 log log2 log10 log1p pow cbrt hypot fmod erf erfc "
+    "tgamma lgamma floor ceil round trunc fma fmax fmin"
+)
+LIBM = [name + end for name in _BOTH_PRECISIONS.split() for end in ("", "f")]
+_INSTRUCTIONS = ("floor", "ceil", "round", "trunc")  # As intrinsics, on all but the oldest processors.
 _USUAL_LATENCIES = {
     "add": 3, "multiply": 4, "fused": 4, "divide": 14, "divide_single": 11, "root": 19, "root_single": 13, "shuffle": 1,
     "convert": 4, "logic": 1, "load": 5, "store": 7, "gather": 20, "integer": 1, "integer_multiply": 3,
-    "integer_divide": 14, "turn": 0.3,
+    "integer_divide": 14, "transfer": 4, "turn": 0.3, **dict.fromkeys(LIBM, 50),
 }  # fmt: skip
+_CROSSING = ("fptosi", "fptoui", "sitofp", "uitofp")
 _BY_OPCODE = {
     **dict.fromkeys(("fadd", "fsub"), ("add",)), "fmul": ("multiply",), "load": ("load",), "mul": ("integer_multiply",),
     **dict.fromkeys(("fcmp", "select"), ("logic",)),
     **dict.fromkeys(("shufflevector", "insertelement", "extractelement"), ("shuffle",)),
-    **dict.fromkeys(("fptosi", "fptoui", "sitofp", "uitofp", "fpext", "fptrunc"), ("convert",)),
+    **dict.fromkeys((*_CROSSING, "fpext", "fptrunc"), ("convert",)),
     **dict.fromkeys("add sub and or xor shl lshr ashr icmp".split(), ("integer",)),
 }  # fmt: skip
 _USUAL_WINDOW = 200
@@ -58,27 +66,40 @@ def _longest(links: Iterable[_Link]) -> _Link:
 
 
 class Chains:
-    def __init__(self, values: Values, has_fused: bool) -> None:
-        self._values, self._has_fused = values, has_fused
+    def __init__(self, flow: Flow, values: Values, has_fused: bool, branching: Container[Instruction]) -> None:
+        """The `branching` selects have become branches, so their results do not wait for their conditions."""
+        self._flow, self._values, self._has_fused, self._branching = flow, values, has_fused, branching
 
-    def through(self, instructions: Sequence[Instruction]) -> Chain:
-        """A core takes instructions in order and looks only so far ahead, so each also waits for its turn.
+    def through(self, blocks: Sequence[Block]) -> list[Chain]:
+        """From the start of the first block to the end of each.
 
-        The chain's `turn` is the part of the block that it spends waiting so.
+        A core takes instructions in order and looks only so far ahead, so each also waits for its turn. A chain's
+        `turn` is the part of all the blocks that it spends waiting so.
         """
         ready: dict[str, _Link] = {}
-        finished, turn = [_START], _START
-        for each in instructions:
-            if each.op == "getelementptr" and (link := self._follow(each, ready)):
-                ready[each.name] = link
-            elif each.op not in ("phi", "getelementptr"):
+        finished, turn, ends = [_START], _START, []
+        for block in blocks:
+            own = [_START]
+            for each in block.instructions:
+                if each.op in ("phi", "getelementptr"):
+                    ready.update({each.name: link} if (link := self._follow(each, ready)) else {})
+                    continue
                 turn = _after(_longest([turn, finished[max(len(finished) - _USUAL_WINDOW, 0)]]), ("turn",))
-                ready[each.name] = link = _longest(
-                    filter(None, (self._follow(each, ready), _after(turn, self._kinds(each, 1))))
-                )
+                starts = self._follow(each, ready), _after(turn, self._kinds(each, 1))
+                ready[each.name] = link = _longest(filter(None, starts))
                 finished.append(_longest([finished[-1], link]))
-        chain = _chain(finished[-1])
-        return chain | {"turn": chain.get("turn", 0) / len(finished)}
+                own.append(link)
+            ends.append(_longest(own))
+        return [chain | {"turn": chain.get("turn", 0) / len(finished)} for chain in map(_chain, ends)]
+
+    def to_test(self, fork: Instruction) -> Chain:
+        """From the start of its block to its condition."""
+        ready: dict[str, _Link] = {}
+        for each in fork.block.instructions:
+            if each.op != "phi":
+                ready[each.name] = self._follow(each, ready) or _after(_START, self._kinds(each, 1))
+        chain = _chain(ready.get(fork.args[0]))
+        return chain | {"transfer": chain["transfer"] + 1} if "transfer" in chain else chain  # To the flags.
 
     def round(self, instructions: Sequence[Instruction], loop: Loop | None) -> tuple[Chain, Instruction | None]:
         """Per iteration, in a register or through memory, and where it begins. Without a loop, it is per call."""
@@ -130,10 +151,15 @@ class Chains:
         return None
 
     def _follow(self, instruction: Instruction, ready: dict[str, _Link]) -> _Link | None:
-        links = [
-            _after(ready[arg], self._kinds(instruction, at)) for at, arg in enumerate(instruction.args) if arg in ready
-        ]
+        operands = list(enumerate(instruction.args))[instruction in self._branching :]
+        links = [_after(ready[arg], self._kinds(instruction, at)) for at, arg in operands if arg in ready]
         return _longest(links) if links else None
+
+    def _crosses(self, conversion: Instruction) -> bool:
+        """To or from an integer register. A number that is only cut down to a whole one stays where it is."""
+        before = self._flow.instruction(conversion.args[0])
+        others = [before] if conversion.op.endswith("fp") else self._flow.users.get(conversion.name, [])
+        return conversion.type[0] != "<" and not all(each and each.op in _CROSSING for each in others)
 
     def _kinds(self, instruction: Instruction, operand: int) -> tuple[str, ...]:
         """The operations between one operand and the result."""
@@ -142,6 +168,8 @@ class Chains:
             return ("integer_divide",) if integer(instruction.args[1]) is None else ("integer_multiply", "integer")
         if op == "fmul" and self._has_fused and (instruction.has_flag("contract") or instruction.has_flag("fast")):
             return ("logic",)  # It is likely to be fused with an addition, which makes that a little longer.
+        if (op == "load" and not bits(instruction.type)) or (op in _CROSSING and self._crosses(instruction)):
+            return (*_BY_OPCODE[op], "transfer")
         if op not in CALLS:
             return (f"divide{single}",) if op == "fdiv" else _BY_OPCODE.get(op, ())
         name = instruction.args[0]
@@ -151,4 +179,7 @@ class Chains:
             return ("add",) * int(ordered[1])
         if re.match(r"@(llvm\.sqrt|sqrtf?$)", name):
             return (f"root{single}",)
+        stem = name.split(".")[1].replace("sincos", "sin") if name.startswith("@llvm.") else ""
+        if (called := stem + "f" * bool(single) if stem and stem not in _INSTRUCTIONS else name[1:]) in LIBM:
+            return (called,)
         return ("gather",) if "gather" in name else ("logic",) if name.startswith("@llvm.") else ()

@@ -30,13 +30,20 @@ class Tag(NamedTuple):
     number: int = 0  # Of the instruction in its block.
 
 
+class Gamble(NamedTuple):
+    """A branch on data."""
+
+    source: Key
+    test: Chain
+
+
 class CodeBlock(NamedTuple):
     mix: dict[tuple[str, int], int]
     calls: tuple[tuple[str, int], ...]  # Each callee, and how often.
-    path: Chain
+    path: Chain  # From the start of its region.
     tag: Tag | None  # None where it runs as often as its dominator.
     dominator: int  # In its region. The first block is its own.
-    is_gamble: bool  # The data decides whether it follows its dominator.
+    gambles: tuple[Gamble, ...]  # Other than the ways out of its loop.
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,7 @@ class Region:
     is_refused: bool = False  # A version that the test before it, of whether arrays overlap, will not choose.
     needs: frozenset[Origin] = frozenset()  # What every iteration runs.
     restarts: bool = False  # Its recurrence begins anew at each entry, so one entry can overlap the next.
+    ending: Gamble | None = None  # A way out that tests what the loop or the one round it loads.
 
 
 class Code(NamedTuple):
@@ -110,7 +118,11 @@ class _Reader:
     ) -> None:
         self._flow, self._mixes, self._tags = Flow(function), mixes, tags
         self._values = Values(self._flow, layout)
-        self._chains = Chains(self._values, any(name == "fused" for mix in mixes.values() for name, _ in mix))
+        self._forks = {block: self._forks_on_data(block) for block in self._flow.order}
+        has_fused = any(name == "fused" for mix in mixes.values() for name, _ in mix)
+        self._chains = Chains(
+            self._flow, self._values, has_fused, {each for forks in self._forks.values() for each in forks}
+        )
 
     def regions(self, entry: Tag) -> list[Region]:
         numbers: dict[Loop | None, int] = {loop: number for number, loop in enumerate([None, *self._flow.loops])}
@@ -128,7 +140,7 @@ class _Reader:
     def _region(self, loop: Loop | None, parent: int | None, tag: Tag) -> Region:
         flow, own = self._flow, self._own(loop)
         numbers, blocks, needs = {block: number for number, block in enumerate(own)}, [], set()
-        for block in own:
+        for block, path in zip(own, self._chains.through(own), strict=True):
             dominator = flow.dominator[block] if block is not own[0] else block
             while dominator not in numbers:
                 dominator = flow.dominator[dominator]
@@ -136,21 +148,32 @@ class _Reader:
             if is_certain:
                 accesses = (each for each in block.instructions if each.op in ("load", "store"))
                 needs |= {self._tags[each].origin for each in accesses if each in self._tags}
-            arms = [
-                arm for arm in flow.successors[dominator] if flow.predecessors[arm] == [dominator] and arm in numbers
-            ]
-            is_gamble = arms[:1] == [block] and not is_certain and self._tests_data(dominator.terminator, loop)
-            path, anchor = self._chains.through(block.instructions), None if is_certain else self._anchor(block)
+            gambles = tuple(
+                filter(None, map(self._gamble, {each.args[0]: each for each in self._forks[block]}.values()))
+            )
+            anchor = None if is_certain else self._anchor(block)
             mix = {kind: count for kind, count in self._mixes[block].items() if kind[0][0] != "@"}
             calls = tuple((unshared(name), count) for (name, _), count in self._mixes[block].items() if name[0] == "@")
-            blocks.append(CodeBlock(mix, calls, path, anchor, numbers[dominator], is_gamble))
+            blocks.append(CodeBlock(mix, calls, path, anchor, numbers[dominator], gambles))
         recurrence, first = self._chains.round([each for block in own for each in block.instructions], loop)
         restarts = bool(loop and first and not self._is_carried_outside(first, loop))
         is_vector = bool(loop and "vector.body" in loop.header.name)
         is_refused = bool(loop and (self._overlaps(loop) if is_vector else ".lver.orig" in loop.header.name))
         return Region(
-            parent, tag, blocks, recurrence, self._width(own, tag), is_vector, is_refused, frozenset(needs), restarts
-        )
+            parent, tag, blocks, recurrence, self._width(own, tag), is_vector, is_refused, frozenset(needs), restarts,
+            self._end_on_data(loop) if loop else None,
+        )  # fmt: skip
+
+    def _gamble(self, fork: Instruction) -> Gamble | None:
+        test = self._flow.instruction(fork.args[0]) or fork
+        tag = next(filter(None, map(self._tags.get, (fork, test) if fork.op == "br" else (test, fork))), None)
+        return Gamble(tag.origin[0], self._chains.to_test(fork)) if tag else None
+
+    def _end_on_data(self, loop: Loop) -> Gamble | None:
+        for end in (block.terminator for block, _ in self._flow.exits(loop) if block.terminator.op == "br"):
+            if self._tests_data(end, loop) or (loop.parent and self._tests_data(end, loop.parent)):
+                return self._gamble(end)
+        return None
 
     def _is_carried_outside(self, phi: Instruction, loop: Loop) -> bool:
         def sources(each: Instruction) -> list[Instruction]:
@@ -187,10 +210,19 @@ class _Reader:
                 return Counter(real).most_common(1)[0][0]
         return None
 
+    def _forks_on_data(self, block: Block) -> list[Instruction]:
+        """Its branch, and its selects if the assembly shows that code generation made branches of them."""
+        loop, end = self._flow.loop_of.get(block), block.terminator
+        forks = [each for each in block.instructions if each.op == "select" and each.types[0] == "i1"]
+        forks *= self._mixes[block]["fork", 0] > len(end.labels[1:])
+        if end.op == "br" and end.labels[1:] and (not loop or loop.members.issuperset(self._flow.successors[block])):
+            forks.append(end)
+        return [each for each in forks if self._tests_data(each, loop)]
+
     def _tests_data(self, branch: Instruction, loop: Loop | None) -> bool:
         def parts(test: Instruction) -> list[Instruction]:
-            joins = test is branch or test.op in ("and", "or", "xor", "select", "freeze")
-            return list(filter(None, map(self._flow.instruction, test.args))) if joins else []
+            joins = test.op in ("and", "or", "xor", "select", "freeze")
+            return list(filter(None, map(self._flow.instruction, test.args[: 1 if test is branch else 3 * joins])))
 
         tests = [each for each in reachable([branch], parts) if each.op in ("fcmp", "icmp")]
         return any(

@@ -204,8 +204,12 @@ class Values:
             trips = self._atom(Atom("trips", loop=inner.header.name))
             return None if before is None or not step else plus(before, product(step, trips))
         if at.op in ("phi", "select"):
-            arms = [self._beyond(arm, phi, loop, seen) for arm in at.args[at.op == "select" :]]
-            return max((arm for arm in arms if arm is not None), key=len, default=None)
+            arms = {arm: self._beyond(arm, phi, loop, seen) for arm in at.args[at.op == "select" :]}
+            steps = [step for step in arms.values() if step is not None]
+            # What either stays or is replaced, as a bound of a binary search is, takes no steps.
+            others = (self._flow.instruction(arm) for arm, step in arms.items() if step is None)
+            is_replaced = not any(steps) and any(each and each.block in loop.members for each in others)
+            return None if is_replaced else max(steps, key=len, default=None)
         if at.op == "load":
             return self._beyond(self.stored(at.args[0], at) or "", phi, loop, seen)
         sides = (0, 1) if at.op in ("add", "or") else (0,) if at.op in (*_UNCHANGED, "sub", "getelementptr") else ()

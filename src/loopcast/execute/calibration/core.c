@@ -74,7 +74,19 @@ OPERATION(gather512, d512, REAL, 0, 0, x = _mm512_i64gather_pd((__m512i)x, (doub
 OPERATION(integer64, long, WHOLE, 3, 5, x ^= c)
 OPERATION(integer_multiply64, long, WHOLE, 3, 5, x *= c)
 OPERATION(integer_divide64, int, WHOLE, 1234567, 1000, x = x / c + 1234567)
-OPERATION(integer_load64, long, WHOLE, 0, (long)(bytes + 4032), x = *(long *)(c + x))
+OPERATION(round_trip, long, WHOLE, 3, 0, double y = x; REAL(y); x = y)
+
+PROBE(integer_load64) {
+  long *base = (long *)bytes;
+  ROUNDS { WHOLE(base); TIMES(48) { long x = base[9 * i]; WHOLE(x); } }
+  return 48.0 * rounds;
+}
+
+PROBE(integer_load64_chain) {
+  long x = 0, *zero = (long *)(bytes + 4032);
+  ROUNDS TIMES(LINKS) { WHOLE(x); x = zero[x]; WHOLE(x); }
+  return 1.0 * LINKS * rounds;
+}
 
 /* Additions and multiplications together, which some cores give to the same units. */
 PROBE(mixed) {

@@ -1,6 +1,7 @@
 /* Probes of calls to the C library. Arguments rise smoothly through a usual range, as they do along a grid. */
 #include "probe.h"
 
+#include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,6 +16,17 @@ enum { POINTS = 1024 };
       type x = low + at * ((high - low) / POINTS), y = function(__VA_ARGS__); \
       REAL(y); \
     } \
+    return 1.0 * POINTS * rounds; \
+  } \
+  PROBE(call_##name##_chain) { \
+    __typeof__(name) *volatile function = name; \
+    type y = 0, zero = 0; \
+    REAL(zero); \
+    ROUNDS for (int at = 1; at <= POINTS; at++) { \
+      type x = (type)(low + at * ((high - low) / POINTS)) + zero * y; \
+      y = function(__VA_ARGS__); \
+    } \
+    REAL(y); \
     return 1.0 * POINTS * rounds; \
   }
 #define BOTH(name, low, high, ...) CALL(name, double, low, high, __VA_ARGS__) CALL(name##f, float, low, high, __VA_ARGS__)
@@ -53,3 +65,28 @@ PROBE(call_print_number) {
   ROUNDS { snprintf(text, sizeof text, "%.8e\n", 0.37 + 1e-3 * (round % 1000)); __asm__ volatile("" : : "r"(text) : "memory"); }
   return rounds;
 }
+
+/* The system's BLAS, on data that the second cache holds. An operation is one on real numbers. */
+enum { SIDE = 128, LENGTH = 4096 };
+static double a[SIDE * SIDE], b[SIDE * SIDE], c[SIDE * SIDE];
+static const double half = 0.5, minus_one = -1;
+static const int side = SIDE, length = LENGTH, step = 1;
+
+#define BLAS(name, operations, ...) \
+  PROBE(blas_##name) { \
+    static double (*routine)(); \
+    if (!routine) { \
+      void *library = dlopen("libblas.so.3", RTLD_NOW); \
+      if (!library || !(routine = dlsym(library, #name "_"))) return 0; \
+      for (int at = 0; at < SIDE * SIDE; at++) a[at] = b[at] = c[at] = 1 + at % 7; \
+    } \
+    ROUNDS routine(__VA_ARGS__); \
+    return 1.0 * (operations) * rounds; \
+  }
+BLAS(dgemm, 2 * SIDE * SIDE * SIDE, "N", "N", &side, &side, &side, &half, a, &side, b, &side, &half, c, &side, 1L, 1L)
+BLAS(dgemv, 2 * SIDE * SIDE, "N", &side, &side, &half, a, &side, b, &step, &half, c, &step, 1L)
+BLAS(daxpy, 2 * LENGTH, &length, &half, a, &step, c, &step)
+BLAS(ddot, 2 * LENGTH, &length, a, &step, b, &step)
+BLAS(dnrm2, 2 * LENGTH, &length, a, &step)
+BLAS(dscal, LENGTH, &length, &minus_one, c, &step)
+BLAS(dcopy, LENGTH, &length, a, &step, c, &step)

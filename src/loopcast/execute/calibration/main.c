@@ -1,5 +1,5 @@
 /* Times the probes that its arguments name, each as NAME:SIZE:DETAIL. Prints nanoseconds per operation for each,
-   or 0 for one that this processor has no instruction for. */
+   or 0 for one that this machine has no instruction or library for. */
 #include "probe.h"
 
 #include <stdio.h>
@@ -25,7 +25,7 @@ static double measure(probe *run, long size, long detail) {
   double settled = now() + (size > LARGE ? SETTLING : 0);
   for (int tries = -1; tries < TRIES;) {
     double start = now(), operations = run(rounds, size, detail), seconds = now() - start;
-    if (operations < 0) return -1e9 * operations;
+    if (operations <= 0) return -1e9 * operations;
     if (tries >= 0) each[tries++] = 1e9 * seconds / operations;
     else if (seconds < LONG_ENOUGH) rounds *= 2;
     else if (now() > settled) tries = 0;

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 enum { LINE = 64, PAGE = 4096, HUGE_PAGE = 2 << 20, COLUMN_STEP = 3 * PAGE + LINE, ACCESSES = 4096 };
+enum { MATRIX = 128 << 20 }; /* The most that a walk down rows covers. */
 #ifdef __AVX512F__
 typedef d512 widest;
 #elif defined __AVX__
@@ -24,21 +25,36 @@ static char *mapped(long size, int sharing) {
   return block;
 }
 
-/* Memory that has been written. In `huge` pages, if the system grants them, a probe meets no miss of a TLB. */
-static char *buffer(long size, int huge) {
-  static struct { char *start; long size; } held[2];
-  if (size > held[huge].size) {
-    if (held[huge].start) munmap(held[huge].start, held[huge].size + 2 * HUGE_PAGE);
-    held[huge].start = mapped(size + 2 * HUGE_PAGE, MAP_PRIVATE), held[huge].size = size;
-    if (huge) madvise(held[huge].start, size + 2 * HUGE_PAGE, MADV_HUGEPAGE);
-    memset(held[huge].start, 0, size + 2 * HUGE_PAGE);
+/* Where a program's pages lie depends on what ran before it, and a miss of a TLB costs far less if they are neighbours.
+   The last two layouts bring about either state at will. The first is as it comes. */
+enum layout { ANY, HUGE, SCATTERED, CONTIGUOUS, LAYOUTS };
+
+static void lay_out(char *start, long size, enum layout layout) {
+  if (layout == HUGE || layout == CONTIGUOUS) madvise(start, size, MADV_HUGEPAGE);
+  for (long page = 0; layout == SCATTERED && page < size / PAGE; page++) start[page * 7919 % (size / PAGE) * PAGE] = 0;
+  memset(start, 0, size);
+  if (layout != CONTIGUOUS) return;
+  madvise(start, size, MADV_NOHUGEPAGE);
+  for (long at = PAGE; at < size; at += HUGE_PAGE) { /* Each huge page falls into small ones. */
+    mprotect(start + at, PAGE, PROT_READ);
+    mprotect(start + at, PAGE, PROT_READ | PROT_WRITE);
   }
-  return (char *)(((uintptr_t)held[huge].start + HUGE_PAGE) & -HUGE_PAGE);
+}
+
+/* Memory that has been written. */
+static char *buffer(long size, enum layout layout) {
+  static struct { char *start; long size; } all[LAYOUTS], *held;
+  if (size > (held = all + layout)->size) {
+    if (held->start) munmap(held->start, held->size + 2 * HUGE_PAGE);
+    held->start = mapped(size + 2 * HUGE_PAGE, MAP_PRIVATE), held->size = size;
+    lay_out(held->start, size + 2 * HUGE_PAGE, layout);
+  }
+  return (char *)(((uintptr_t)held->start + HUGE_PAGE) & -HUGE_PAGE);
 }
 
 /* Two streams, as most loops have several. */
 PROBE(read_lines) {
-  widest *first = (widest *)buffer(size, 0), *second = first + size / 2 / LINE * PER_LINE;
+  widest *first = (widest *)buffer(size, ANY), *second = first + size / 2 / LINE * PER_LINE;
   ROUNDS for (long at = 0; at < size / 2 / LINE * PER_LINE; at += 2 * PER_LINE)
     TIMES(2 * PER_LINE) { widest x = first[at + i], y = second[at + i]; REAL(x); REAL(y); }
   return 1.0 * rounds * (size / LINE);
@@ -46,34 +62,39 @@ PROBE(read_lines) {
 
 /* A prefetcher runs only so far ahead of each stream, so one alone may be slower. */
 PROBE(read_one_stream) {
-  widest *all = (widest *)buffer(size, 0);
+  widest *all = (widest *)buffer(size, ANY);
   ROUNDS for (long at = 0; at < size / LINE * PER_LINE; at += 4 * PER_LINE)
     TIMES(4 * PER_LINE) { widest x = all[at + i]; REAL(x); }
   return 1.0 * rounds * (size / LINE);
 }
 
 /* One stream is read and another written, and an operation is a line of each. `value` is what is written. */
-#define TWO_STREAMS(name, value, more) \
+#define TWO_STREAMS(name, value) \
   PROBE(name) { \
-    widest *from = (widest *)buffer(size + PAGE, 0), *to = from + (size / 2 + PAGE / 2) / LINE * PER_LINE; \
-    ROUNDS for (long at = 0; at < size / 2 / LINE * PER_LINE; at += 2 * PER_LINE) { \
+    widest *from = (widest *)buffer(size + PAGE, ANY), *to = from + (size / 2 + PAGE / 2) / LINE * PER_LINE; \
+    ROUNDS for (long at = 0; at < size / 2 / LINE * PER_LINE; at += 2 * PER_LINE) \
       TIMES(2 * PER_LINE) { widest x = value; REAL(x); to[at + i] = x; } \
-      more; \
-    } \
     return 1.0 * rounds * (size / 2 / LINE); \
   }
-TWO_STREAMS(copy_lines, from[at + i], )
-TWO_STREAMS(update_lines, from[at + i] + to[at + i], )
-/* Each line is also loaded 2 * `detail` times more, as a stencil's is. */
-TWO_STREAMS(reread_lines, from[at + i], _Pragma("nounroll") for (long again = 0; again < detail; again++)
-  TIMES(4) { double x = ((volatile double *)(from + at))[4 * i]; REAL(x); })
+TWO_STREAMS(copy_lines, from[at + i])
+TWO_STREAMS(update_lines, from[at + i] + to[at + i])
+
+/* Each number is the sum of so many neighbours, as in a stencil. */
+#define STENCIL(points) \
+  static inline widest sum_of_##points(const widest *from) { \
+    widest sum = *from; \
+    TIMES(points - 1) sum += *(const widest *)((const double *)from + i + 1); \
+    return sum; \
+  } \
+  TWO_STREAMS(stencil##points, sum_of_##points(from + at + i))
+STENCIL(2) STENCIL(3) STENCIL(5) STENCIL(9) STENCIL(15)
 
 /* `detail` processes read at once, each its own memory. */
 PROBE(read_together) {
   struct { atomic_long ready, done; double seconds[]; } *shared = (void *)mapped(PAGE + 8 * detail, MAP_SHARED);
   for (long child = 0; rounds && child < detail; child++) {
     if (fork()) continue;
-    memset(buffer(size, 0), 0, size);
+    memset(buffer(size, ANY), 0, size);
     long passes = 1 + (128 << 20) / size;
     for (shared->ready++; shared->ready < detail;) read_lines(1, size, 0);
     double start = now(), lines = read_lines(passes, size, 0);
@@ -94,14 +115,14 @@ static void walk_column(char *start, long rows, long step) {
 /* Down the columns of a matrix, with no line used twice in a sweep. */
 PROBE(strided) {
   long step = size < 64 * COLUMN_STEP ? 5 * LINE : COLUMN_STEP, columns = step / LINE;
-  char *start = buffer(size, 1);
+  char *start = buffer(size, HUGE);
   static long column;
   ROUNDS walk_column(start + (column = (column + 23) % columns) * LINE, size / step, step);
   return 1.0 * rounds * (size / step);
 }
 
-static double walk_rows(long rounds, long rows, long step, long writes) {
-  char *matrix = buffer(rows * step + LINE, 0);
+static double walk_rows(long rounds, long rows, long step, long writes, enum layout layout) {
+  char *matrix = buffer(MATRIX, layout);
   WHOLE(step);
   ROUNDS {
     char *start = matrix + round % 8 * sizeof(double);
@@ -112,14 +133,18 @@ static double walk_rows(long rounds, long rows, long step, long writes) {
 }
 
 /* One line in each of `size` pages that are no neighbours. With `detail`, it is changed. */
-PROBE(pages) { return walk_rows(rounds, size, 2 * PAGE + 9 * LINE, detail); }
+#define PAGES(name, layout) \
+  PROBE(name##_pages) { return walk_rows(rounds, size, 2 * PAGE + 9 * LINE, detail, layout); } \
+  PROBE(name##_far_pages) { return walk_rows(rounds, MATRIX / (9 * PAGE), 8 * PAGE + 29 * LINE, 0, layout); }
+PAGES(scattered, SCATTERED)
+PAGES(contiguous, CONTIGUOUS)
 
-/* The same, where all lines fall in one set of the first cache. */
-PROBE(crowded) { return walk_rows(rounds, size, 4 * PAGE, detail); }
+/* The same, where the lines fall in one of every `size` sets of the first cache. */
+PROBE(crowded) { return walk_rows(rounds, 512, 2 * PAGE + size * LINE, detail, SCATTERED); }
 
 /* With `detail`, each address waits for the load before it. */
 PROBE(scattered) {
-  char *start = buffer(size, 0);
+  char *start = buffer(size, ANY);
   static uint64_t seed;
   uint64_t state = seed, lines = size / LINE;
   if (!rounds) read_lines(2, size, 0);

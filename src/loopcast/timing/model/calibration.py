@@ -6,22 +6,22 @@ from itertools import groupby, pairwise
 from statistics import median
 from typing import NamedTuple, get_args
 
+from loopcast.analysis.model.chains import LIBM
+from loopcast.analysis.model.routines import ROUTINES
 from loopcast.execute.host import Host
-from loopcast.results.machine import Core, Level, Machine, Operation, Operations, Pages, Tlb, Width
+from loopcast.results.machine import Conflict, Core, Level, Machine, Operation, Operations, Pages, Tlb, Width
+from loopcast.timing.model.traffic import TLB_EDGE
 
 LINE, PAGE = 64, 4096
-_BOTH_PRECISIONS = (
-    "sin cos tan asin acos atan atan2 sinh cosh tanh exp exp2 expm1 log log2 log10 log1p pow cbrt hypot fmod erf erfc "
-    "tgamma lgamma floor ceil round trunc fma fmax fmin"
-)
-_CALLS = [name + end for name in _BOTH_PRECISIONS.split() for end in ("", "f")]
-_CALLS += "rand random drand48 malloc memcpy other print_number".split()
+_CALLS = [*LIBM, *"rand random drand48 malloc memcpy other print_number".split()]
 _WIDTHS: tuple[Width, ...] = get_args(Width)
 _PAGE_COUNTS = [round(16 * 2 ** (step / 8)) for step in range(77)]
-_CROWDED_ROWS = 512
+_CROWDINGS = (2, 4, 8, 16, 32, PAGE // LINE)
+_LAYOUTS = ("scattered", "contiguous")
 _FIRST_TLB_AT_MOST = 256  # Pages. So many lines still fit in any first cache.
-_PARTS_OF_CACHE = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 7 / 8, 1, 9 / 8, 3 / 2, 2, 3)
-_ADDED_WORK = (1, 2, 4, 8, 16)
+_ALL_MISS = 2.5  # Pages, in times the entries of a TLB.
+_PARTS_OF_CACHE = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 7 / 8, 1, 9 / 8, 3 / 2, 2, 3, 4)
+_STENCILS = [f"stencil{points}" for points in (2, 3, 5, 9, 15)]
 _WINDOW_CHAIN, _BESIDE_CHAIN = 48, 5  # As in core.c.
 
 
@@ -67,16 +67,20 @@ def probes(host: Host) -> list[Probe]:
     listed += [
         Probe(name) for name in ("instruction", "mixed", "taken_branch", "window", "balanced", "busy_chain", "branch")
     ]
-    listed += [Probe("branch", 0, 1), Probe("fault", 32 << 20), *(Probe(f"call_{name}") for name in _CALLS)]
+    listed += [Probe("round_trip_chain"), Probe("branch", 0, 1), Probe("fault", 32 << 20)]
+    listed += [Probe(f"call_{name}") for name in (*_CALLS, *(f"{name}_chain" for name in LIBM))]
     for size in reversed(_working_sets(host)):
         listed += [
             Probe(name, size)
             for name in ("copy_lines", "update_lines", "read_lines", "read_one_stream", "strided", "scattered")
         ]
-        listed += [Probe("scattered", size, 1), *(Probe("reread_lines", size, work) for work in _ADDED_WORK)]
+        listed += [Probe("scattered", size, 1), *(Probe(name, size) for name in _STENCILS)]
     listed += [Probe("read_lines", size) for at in range(len(host.caches)) for size in _about(host, at)]
-    for writes in (0, 1):
-        listed += [Probe("crowded", _CROWDED_ROWS, writes), *(Probe("pages", count, writes) for count in _PAGE_COUNTS)]
+    listed += [Probe("crowded", crowding, writes) for crowding in _CROWDINGS for writes in (0, 1)]
+    for layout in _LAYOUTS:
+        listed += [Probe(f"{layout}_pages", count, writes) for writes in (0, 1) for count in _PAGE_COUNTS]
+        listed.append(Probe(f"{layout}_far_pages"))
+    listed += [Probe(f"blas_{name}") for name in ROUTINES]  # Last, since the library may start threads.
     return list(dict.fromkeys(listed))
 
 
@@ -85,7 +89,7 @@ def _rounded(value: float) -> float:
 
 
 def _overlap(together: float, first: float, second: float) -> float:
-    """The inverse of `costs.overlapped`."""
+    """The inverse of `core.overlapped`."""
     longer, shorter = max(first, second), min(first, second)
     return round(min(max(1 - (together - longer) * longer / shorter**2, 0.0), 1.0), 2)
 
@@ -98,15 +102,15 @@ def _crossing(sizes: Sequence[int], times: Sequence[float], mark: float) -> floa
     return sizes[-1] if times[-1] < mark else sizes[0]
 
 
-def _edge(host: Host, cache: int, ns: Times) -> tuple[float, float]:
-    """Where a cache begins to miss and where it always does, in times its size: a line through two quartiles."""
+def _edge(host: Host, cache: int, ns: Times) -> tuple[float, float, float]:
+    """Where a cache begins to miss, misses half and always does, in times its size: lines through the quartiles."""
     if cache == len(host.caches):
-        return 1.0, 1.0
+        return 1.0, 1.0, 1.0
     sizes = _about(host, cache)
     times = [ns("read_lines", size) for size in sizes]
-    low, high = sorted(_crossing(sizes, times, times[0] + part * (times[-1] - times[0])) for part in (0.25, 0.75))
-    widening, size = math.sqrt(high / low), host.caches[cache][0]
-    return _rounded(low / widening / size), _rounded(high * widening / size)
+    marks = (times[0] + part * (times[-1] - times[0]) for part in (0.25, 0.5, 0.75))
+    low, half, high = sorted(_crossing(sizes, times, mark) / host.caches[cache][0] for mark in marks)
+    return _rounded(low * low / half), _rounded(half), _rounded(high * high / half)
 
 
 def _operations(ns: Times, cycle: float) -> Operations:
@@ -138,6 +142,7 @@ def _core(ns: Times, cycle: float) -> Core:
         branch_miss_cycles=_rounded(2 * (ns("branch", 0, 1) - ns("branch")) / cycle),
         overlap=_overlap(ns("balanced"), busiest, busiest),
         chain_overlap=_overlap(ns("busy_chain"), chain / _WINDOW_CHAIN, max(beside)),
+        transfer_cycles=_rounded((ns("round_trip_chain") / 2 - ns("convert128_chain")) / cycle),
     )
 
 
@@ -150,10 +155,11 @@ def _levels(host: Host, ns: Times) -> list[Level]:
         names, [*sizes, host.memory_bytes], sets, _shares(host), sharing, strict=True
     ):
         read, copy = ns("read_lines", used), ns("copy_lines", used)
-        work = min(_ADDED_WORK, key=lambda work: abs(math.log(ns("reread_lines", sets[0], work) / copy)))
-        misses_from, misses_until = _edge(host, len(levels), ns)
+        stencil = min(_STENCILS, key=lambda name: abs(math.log(ns(name, sets[0]) / copy)))
+        misses_from, misses_half, misses_until = _edge(host, len(levels), ns)
         level = Level(
-            name=name, bytes=size, misses_from=misses_from, misses_until=misses_until, shared_by=cores,
+            name=name, bytes=size, misses_from=misses_from, misses_half=misses_half, misses_until=misses_until,
+            shared_by=cores,
             read_gb_per_s=_rounded(LINE / read),
             write_gb_per_s=_rounded(LINE / max(copy - read, read / 2)),
             update_gb_per_s=_rounded(LINE / max(ns("update_lines", used) - read, read / 2)),
@@ -162,24 +168,30 @@ def _levels(host: Host, ns: Times) -> list[Level]:
             strided_ns=_rounded(ns("strided", used)),
             random_ns=_rounded(ns("scattered", used)),
             latency_ns=_rounded(ns("scattered", used, 1)),
-            overlap=_overlap(ns("reread_lines", used, work), ns("reread_lines", sets[0], work), copy),
+            overlap=_overlap(ns(stencil, used), ns(stencil, sets[0]), copy),
         )  # fmt: skip
         levels.append(level)
     return levels
 
 
-def _tlb(ns: Times, counts: list[int]) -> Tlb:
+def _tlb(ns: Times, layout: str, counts: list[int]) -> Tlb:
     def step(writes: int) -> tuple[int, float]:
         """Where misses begin, and what one costs."""
-        times = [ns("pages", count, writes) for count in counts]
+        times = [ns(f"{layout}_pages", count, writes) for count in counts]
         hit, miss = median(times[:5]), median(times[-5:])
-        return round(_crossing(counts, times, hit + (miss - hit) / 8)), _rounded(miss)
+        entries = _crossing(counts, times, (hit + miss) / 2) / 2 ** (1 / TLB_EDGE)
+        # Far beyond the entries, the page tables themselves leave the caches.
+        nearest = sorted(zip(counts, times, strict=True), key=lambda pair: abs(pair[0] - _ALL_MISS * entries))
+        return round(entries), _rounded(median(time for _, time in nearest[:3]))
 
     return Tlb(*step(0), *step(1))
 
 
-def _tlbs(ns: Times) -> list[Tlb]:
-    return [_tlb(ns, [*counts]) for _, counts in groupby(_PAGE_COUNTS, lambda count: count > _FIRST_TLB_AT_MOST)]
+def _tlbs(ns: Times, layout: str) -> list[Tlb]:
+    ranges = groupby(_PAGE_COUNTS, lambda count: count > _FIRST_TLB_AT_MOST)
+    tlbs = [_tlb(ns, layout, [*counts]) for _, counts in ranges]
+    tlbs[-1].far_miss_ns = _rounded(ns(f"{layout}_far_pages"))
+    return tlbs
 
 
 def machine_from(host: Host, march: str, rounds: Sequence[Mapping[Probe, float]]) -> Machine:
@@ -190,11 +202,15 @@ def machine_from(host: Host, march: str, rounds: Sequence[Mapping[Probe, float]]
 
     cycle = ns("integer64_chain")
     spreads = [median(abs(each[probe] / ns(*probe) - 1) for each in rounds) for probe in rounds[0] if ns(*probe)]
+    *partial, whole = (Conflict(each, *(_rounded(ns("crowded", each, how)) for how in (0, 1))) for each in _CROWDINGS)
+    feeding = ns("add64_chain") + ns("multiply64_chain")  # What leads from one call's result to the next's argument.
     return Machine(
         format=1, kind="machine", processor=host.processor, march=march, cores=host.cores,
         noise=round(min(sum(spreads) / len(spreads), 1.0), 3), core=_core(ns, cycle), operations=_operations(ns, cycle),
-        line_bytes=LINE, conflict_ns=_rounded(ns("crowded", _CROWDED_ROWS)),
-        write_conflict_ns=_rounded(ns("crowded", _CROWDED_ROWS, 1)), levels=_levels(host, ns),
-        pages=Pages(bytes=PAGE, fault_ns=_rounded(ns("fault", 32 << 20)), tlbs=_tlbs(ns)),
+        line_bytes=LINE, conflict_ns=whole.read_ns, write_conflict_ns=whole.write_ns, partial_conflicts=partial,
+        levels=_levels(host, ns),
+        pages=Pages(PAGE, _rounded(ns("fault", 32 << 20)), *(_tlbs(ns, layout) for layout in _LAYOUTS)),
+        call_latencies_ns={name: _rounded(ns(f"call_{name}_chain") - feeding) for name in LIBM},
+        blas_gflops={name: _rounded(1 / ns(f"blas_{name}")) for name in ROUTINES if ns(f"blas_{name}")},
         calls_ns={name: _rounded(ns(f"call_{name}")) for name in _CALLS},
     )  # fmt: skip

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from math import prod
 
 from loopcast.analysis.model.accesses import Access, Accesses, Call, Scope
-from loopcast.analysis.model.polynomials import Polynomial, atom, atoms_of, constant, frozen, plus, substituted
+from loopcast.analysis.model.polynomials import Frozen, Polynomial, atom, atoms_of, constant, frozen, plus, substituted
 from loopcast.analysis.model.values import Atom
 from loopcast.analysis.outline import Key
 from loopcast.timing.workload import Workload
@@ -62,6 +62,8 @@ class Nests:
         self._counters: dict[int, Node] = {}
         self._moves: dict[int, frozenset[Node]] = {}  # The loops in which a symbol changes.
         self._known: dict[int, float] = {}
+        self._loaded: dict[int, Frozen] = {}  # The address of each symbol that is a load.
+        self._rows: dict[int, Polynomial] = {}  # What stands for a load of where a row begins.
         self._endings: list[tuple[Node, float, Polynomial]] = []
         self._sweeps: list[Sweep] = []
         self._calling: list[str] = []
@@ -108,12 +110,15 @@ class Nests:
             if each.kind == "load":
                 address = substituted(each.address, value)
                 moves = frozenset(node for number in atoms_of(address) for node in self._moves[number])
-                return frame.pointees.get(key := frozen(address)) or atom(self._symbol(key, moves))
+                symbol = self._symbol(key := frozen(address), moves)
+                self._loaded[symbol] = key
+                return frame.pointees.get(key) or self._rows.get(symbol) or atom(symbol)
             if each.kind == "object":
                 return atom(self._symbol(each.name if each.name[0] == "@" else (frame.function, each.name)))
-            return atom(
-                self._symbol((frame.around[-1], each.name), frozenset(frame.loops.get(each.loop, frame.around)))
-            )
+            # Beyond its loop, a value still differs in each iteration of those round that.
+            outer = (key[1] for key in self._load.around((frame.function, each.loop))) if each.loop else ()
+            around = next(filter(None, map(frame.loops.get, outer)), frame.around)
+            return atom(self._symbol((around[-1], each.name), frozenset(around)))
 
         return value
 
@@ -133,7 +138,9 @@ class Nests:
             if entries := self._load.entries(key):
                 child = Node(key if key in self._places else node.place, frame.share * entries, self._trips(key))
                 frame.loops[inner.header] = (*around, child)
-                if ending := substituted(inner.ending or (), value):
+                if (ending := substituted(inner.ending or (), value)) and not self._joins_rows(
+                    frame, node, child, ending
+                ):
                     self._endings.append((child, counts[key] / entries - 1, ending))
                     direct = frozenset(filter(None, map(self._counters.get, atoms_of(ending)))) - {child}
                     child.bounds = direct.union(*(each.bounds for each in direct))
@@ -142,6 +149,20 @@ class Nests:
                     self._enter(frame, inner, (*around, child))
                 del frame.loops[inner.header]
                 frame.values.clear()  # Beyond the loop, its counter stands for its trips.
+
+    def _joins_rows(self, frame: _Frame, outer: Node, loop: Node, ending: Polynomial) -> bool:
+        """A loop from `start[i]` to `start[i + 1]` goes on where it left off, so `start[i]` is about `i` rows."""
+        counter = self._numbers.get(outer)
+        loads = {term[0]: dict(self._loaded[term[0]]) for term in ending if term[:1] and term[0] in self._loaded}
+        moving = sorted((each for each in loads if (counter,) in loads[each]), key=lambda at: loads[at].get((), 0))
+        if counter is None or len(moving) != 2:
+            return False
+        first, last = (loads[each] for each in moving)
+        if plus(last, first, -1) != constant(first[counter,]):
+            return False
+        self._rows[moving[0]] = {(counter,): loop.trips}
+        frame.values.clear()
+        return True
 
     def _matters(self, work: float, copies: float) -> bool:
         return work > _NEGLIGIBLE * self._load.total or copies > 0

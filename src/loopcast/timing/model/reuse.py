@@ -6,17 +6,21 @@ and the difference is used again after about one iteration's footprint. Any cach
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
-from loopcast.analysis.model.accesses import Array
+from loopcast.analysis.model.accesses import Array, Site
 from loopcast.analysis.outline import Key
 from loopcast.timing.model.boxes import Box, union
+from loopcast.timing.model.habits import Locality, random_pieces
 from loopcast.timing.model.nests import Node, Sweep
 
-Pattern = Literal["open", "sequential", "strided", "random", "chased"]
+Pattern = Literal["open", "sequential", "strided", "random"]
 _PREFETCHED_LINES = 4  # A run of so many counts as sequential.
+_SHORT_COLUMN = 32  # Lines. One that begins at a random place is over before a prefetcher has its stride.
+_GAP_FACTOR = 6  # Between the numbers of iterations at which footprints are taken, where addresses jump.
 LINES, PAGES = 0, 1
 # The row in the middle of each quarter of the work, in times the average row: of a rectangle, a triangle, a pyramid.
 _ROWS = (1.0,), (0.71, 1.22, 1.58, 1.87), (0.66, 1.25, 1.75, 2.34)
@@ -28,11 +32,15 @@ class User(NamedTuple):
     pattern: Pattern
     mode: Literal["read", "write", "update"]
     crowding: float = 1.0  # Its strides let it use only one in so many of a cache's sets.
+    stride: float = 0.0  # In bytes, if it is `strided`.
+    disorder: float = 1.0  # The part of its lines that no prefetcher foresees, unless it is `sequential`.
+    guessed: Site | None = None  # Where nothing has shown that it is `random`.
 
 
 class Reuse(NamedTuple):
     user: User
     times: float
+    nearest: float  # They are spread evenly from here to `distance`.
     distance: float  # In lines or pages. Infinite for a first use.
 
 
@@ -47,23 +55,28 @@ class _Stream:
     boxes: list[Box]
     users: tuple[dict[User, float], dict[User, float]]  # Their uses of lines and of pages that no reuse explains yet.
     presence: float  # The part of the iterations that it takes part in.
-    chases: bool = False
+    site: Site
+    locality: Locality | None
+    widths: Sequence[float] = ()  # The lines and pages of one access.
+    accesses: float = 1.0  # By its `site`, in the loops that move it.
+    touches: Sequence[float] = (0.0, 0.0)  # The lines and pages that its jumps would reach if none came twice.
     bounds: frozenset[Node] = frozenset()  # The loops in whose iterations its extent grows or shrinks.
     scattered: list[float] = field(default_factory=lambda: [0.0, 0.0])  # Lines and pages, beside the boxes.
 
 
 class Reuses:
     def __init__(
-        self, root: Node, size_of: Callable[[frozenset[Array]], float], whole: float, line: int, page: int
-    ) -> None:
-        """`size_of` gives the bytes of some arrays, and `whole` those of all."""
-        self._size_of, self._whole, self._sizes = size_of, whole, (line, page)
+        self, root: Node, size_of: Callable[[frozenset[Array]], float], whole: float, sizes: tuple[int, int],
+        localities: Mapping[Site, Locality],
+    ) -> None:  # fmt: skip
+        """`size_of` gives the bytes of some arrays, `whole` those of all, and `sizes` those of a line and a page."""
+        self._size_of, self._whole, self._sizes, self._localities = size_of, whole, sizes, localities
         self.found: tuple[list[Reuse], list[Reuse]] = [], []
         self.first_uses: list[tuple[frozenset[Array], float, dict[User, float]]] = []  # With the pages of each.
         for stream in self._through(root):
             self.first_uses.append((stream.arrays, self._pieces(stream, PAGES), stream.users[LINES]))
             for grain in (LINES, PAGES):
-                self.found[grain].extend(Reuse(user, times, math.inf) for user, times in stream.users[grain].items())
+                self.found[grain].extend(Reuse(*use, math.inf, math.inf) for use in stream.users[grain].items())
 
     def _most(self, arrays: frozenset[Array], grain: int) -> float:
         return self._size_of(arrays) / self._sizes[grain] + 1
@@ -95,10 +108,12 @@ class Reuses:
         boxes = union([Box(sweep.offset + offset, size or length) for offset, size in access.spans], self._sizes[LINES])
         presence = min(sweep.times / (node.entries * node.trips or 1), 1.0)
         stream = _Stream(
-            sweep.base, access.arrays, dict(sweep.strides), sweep.jumps, boxes, ({}, {}), presence, access.chases
-        )
-        for grain in (LINES, PAGES):
-            stream.users[grain][user] = sweep.times * self._pieces(stream, grain)
+            sweep.base, access.arrays, dict(sweep.strides), sweep.jumps, boxes, ({}, {}), presence, access.site,
+            self._localities.get(access.site),
+        )  # fmt: skip
+        stream.widths = [self._pieces(stream, grain) for grain in (LINES, PAGES)]
+        for users, width in zip(stream.users, stream.widths, strict=True):
+            users[user] = sweep.times * width
         return stream
 
     def _gathered(self, node: Node) -> Iterator[_Stream]:
@@ -117,7 +132,10 @@ class Reuses:
             if first is not stream:
                 first.boxes += stream.boxes
                 first.bounds |= stream.bounds
-                first.presence, first.chases = max(first.presence, stream.presence), first.chases or stream.chases
+                first.presence = max(first.presence, stream.presence)
+                first.touches = [one + other for one, other in zip(first.touches, stream.touches, strict=True)]
+                if not stream.boxes and stream.accesses > first.accesses:
+                    first.accesses, first.locality, first.widths = stream.accesses, stream.locality, stream.widths
                 for grain in (LINES, PAGES):
                     first.scattered[grain] += stream.scattered[grain]
                     for user, times in stream.users[grain].items():
@@ -139,22 +157,54 @@ class Reuses:
             self._advance(stream, node, (before[LINES][at], before[PAGES][at])) for at, stream in enumerate(streams)
         ]
         for grain in (LINES, PAGES):
-            after = [self._pieces(stream, grain) for stream in streams]
+            after = [self._pieces(stream, grain) for stream in streams] if node.trips > 1 else before[grain]
             near = self._footprint(zip(streams, before[grain], strict=True), grain)
-            # What is reached by jumps comes round again only after much of its whole extent.
-            extents = (
-                whole if jumps else part for jumps, part, whole in zip(jumping, before[grain], after, strict=True)
-            )
-            far = self._footprint(zip(streams, extents, strict=True), grain) if any(jumping) else near
+            gaps = self._gaps(node, streams, jumping, (before[grain], after), grain) if any(jumping) else {}
             for at, stream in enumerate(streams):
-                users, distance = stream.users[grain], (far if jumping[at] else near) + crowded[at] * (grain == LINES)
-                spread = _ROWS[min(uneven[at], 2)]
-                if (total := sum(users.values())) > (left := node.entries * after[at]):
-                    for user, times in users.items():
-                        reused = times * (1 - left / total) / len(spread)
-                        self.found[grain].extend(Reuse(user, reused, part * distance) for part in spread)
-                        users[user] = times * left / total
+                users, distance = stream.users[grain], near + crowded[at] * (grain == LINES)
+                if (total := sum(users.values())) <= (left := node.entries * after[at]):
+                    continue
+                rows = _ROWS[min(uneven[at], 2)]
+                spread = gaps.get(at) or [(1 / len(rows), part * distance, part * distance) for part in rows]
+                for user, times in users.items():
+                    reused = times * (1 - left / total)
+                    self.found[grain].extend(Reuse(user, reused * part, low, high) for part, low, high in spread)
+                    users[user] = times * left / total
         return streams
+
+    def _gaps(
+        self, node: Node, streams: list[_Stream], jumping: list[bool], ends: tuple[list[float], list[float]], grain: int
+    ) -> dict[int, list[tuple[float, float, float]]]:
+        """What is reached by jumps comes round again after any number of iterations.
+
+        For each such stream: parts of its reuses, each with its least and greatest distance. `ends` are the pieces
+        of all streams in one iteration, and in all.
+        """
+        steps = math.ceil(math.log(node.trips, _GAP_FACTOR))
+        lengths = [node.trips ** (step / steps) for step in range(steps + 1)]
+
+        def touched(at: int, iterations: float) -> float:
+            if jumping[at]:
+                return self._scattered(streams[at], grain, iterations / node.trips)
+            return ends[0][at] + (ends[1][at] - ends[0][at]) * (iterations - 1) / (node.trips - 1)
+
+        pieces = [[touched(at, length) for at in range(len(streams))] for length in lengths]
+        distances = [0.0, *(self._footprint(zip(streams, each, strict=True), grain) for each in pieces)]
+        gaps = {}
+        for at in (at for at, jumps in enumerate(jumping) if jumps):
+            # What an iteration adds to so many before it.
+            fresh = [ends[0][at], *(touched(at, each + 1) - now[at] for each, now in zip(lengths, pieces, strict=True))]
+            weights = [max(more - fewer, 0.0) for more, fewer in pairwise(fresh)]
+            if total := sum(weights):
+                gaps[at] = [(weight / total, *span) for weight, span in zip(weights, pairwise(distances), strict=True)]
+        return gaps
+
+    def _scattered(self, stream: _Stream, grain: int, part: float = 1.0) -> float:
+        """The lines or pages that it reaches by a part of its jumps."""
+        most = self._most(stream.arrays, grain)
+        if stream.locality:
+            return min(stream.widths[grain] * stream.locality.pieces(grain, part * stream.accesses, most), most)
+        return random_pieces(part * stream.touches[grain], most)
 
     def _advance(self, stream: _Stream, node: Node, pieces: tuple[float, float]) -> bool:
         """From one iteration to all of them. Says whether it jumps."""
@@ -164,24 +214,31 @@ class Reuses:
         if node.trips <= 1 or not (stride or jumps):
             return False
         stream.bounds |= node.bounds
+        times = max(node.trips * stream.presence, 1)
+        stream.accesses *= times
         is_short = all(box.run < _PREFETCHED_LINES * line for box in stream.boxes)
-        if jumps or not stream.boxes:
-            for grain in (LINES, PAGES):
-                most = self._most(stream.arrays, grain)
-                stream.scattered[grain] = -most * math.expm1(
-                    -pieces[grain] * max(node.trips * stream.presence, 1) / most
-                )
-            stream.boxes, stream.base, jumps = [], None, True
-            pattern: Pattern = "sequential" if not is_short else "chased" if stream.chases else "random"
+        settled: dict[str, Any] = {"pattern": "sequential"}
+        replaced = {"open"}
+        if jumps := jumps or not stream.boxes:
+            if stream.boxes and pieces[LINES] < _SHORT_COLUMN:
+                replaced.add("strided")
+            stream.touches = [times * each for each in (pieces if stream.boxes else stream.touches)]
+            stream.boxes, stream.base = [], None
+            stream.scattered = [self._scattered(stream, grain) for grain in (LINES, PAGES)]
+            if is_short and stream.locality:
+                settled = {"pattern": "random", "disorder": stream.locality.disorder}
+            elif is_short:
+                settled = {"pattern": "random", "guessed": stream.site}
         else:
             stream.boxes = union([box.swept(stride, node.trips, line) for box in stream.boxes], line)
-            pattern = (
-                "sequential" if not is_short else "strided" if all(box.repeats for box in stream.boxes) else "open"
-            )
-        crowding = max((box.crowding(*self._sizes) for box in stream.boxes if pattern == "strided"), default=1.0)
-        for users in stream.users if pattern != "open" else ():
-            for user in [each for each in users if each.pattern == "open"]:
-                settled = user._replace(pattern=pattern, crowding=crowding)
-                users[settled] = users.get(settled, 0.0) + users.pop(user)
+            if is_short and all(box.repeats for box in stream.boxes):
+                crowding = max(box.crowding(*self._sizes) for box in stream.boxes)
+                settled = {"pattern": "strided", "crowding": crowding, "stride": stream.boxes[0].repeats[0][0]}
+            elif is_short:
+                settled = {}
+        for users in stream.users if settled else ():
+            for user in [each for each in users if each.pattern in replaced]:
+                known = user._replace(**settled)
+                users[known] = users.get(known, 0.0) + users.pop(user)
         stream.presence = min(stream.presence * node.trips, 1.0)
         return jumps
