@@ -5,6 +5,7 @@ wrong value. The one exception is the exit of a loop of steps, whose body is com
 number of times. A branch is cut when keeping it would bring back the computation.
 """
 
+import copy
 import enum
 from dataclasses import dataclass
 from functools import cached_property
@@ -89,6 +90,15 @@ class Slice:
         self.kept: set[Node] = set()
         self._choose(depth)
         self.cuts = {branch: self._cut(branch) for branch in self.branches if branch not in self.kept}
+
+    def widened(self, roots: list[Node]) -> "Slice":
+        """With these kept too, whatever that costs. Other loops of steps are still told their iterations."""
+        wider = copy.copy(self)
+        wider.kept = set(self.kept)
+        vars(wider).pop("executed", None)
+        wider._keep(roots, self.step_exits.difference(roots))
+        wider.cuts = {branch: cut for branch, cut in self.cuts.items() if branch not in wider.kept}
+        return wider
 
     def _keep(self, roots: list[Node], assumed_exits: set[Instruction]) -> None:
         self.kept |= self.graph.backward([root for root in roots if root not in self.kept], self.kept | assumed_exits)

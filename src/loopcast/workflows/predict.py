@@ -13,7 +13,7 @@ from loopcast.workflows.counting import Counted
 from loopcast.workflows.counts import Counts
 from loopcast.workflows.formulas import add_formulas
 from loopcast.workflows.idleness import idleness, is_starved
-from loopcast.workflows.model import Modelled
+from loopcast.workflows.model import modelled
 from loopcast.workflows.profile import new_result, run_profile
 from loopcast.workflows.program import Program
 from loopcast.workflows.question import Question
@@ -31,7 +31,7 @@ _NO_COUNTS = "The minicore cannot follow this run, so the model has no counts."
 def predict(program: Program, invocation: Invocation, question: Question) -> Result:
     runner = Runner(program.workshop, invocation, question.budget)
     settling = Settling(program, runner, question)
-    counted = settling.count(program, timed=question.time == "sampled")
+    counted = settling.count(program, timed=question.time != "none")
     withheld = too_many_threads(counted) if question.time == "sampled" else None
     timed = question.time == "sampled" and not withheld
     if not counted.succeeded:
@@ -76,7 +76,7 @@ def _partial(result: Result, *reasons: str | None) -> Result:
 def _by_model(program: Program, runner: Runner, settling: Settling, counted: Counted, question: Question) -> Result:
     counted = settling.final(counted, {})
     machine = question.machine or calibrate.this_machine(program.workshop)
-    model = Modelled(program, counted, machine, settling.evidence.seen(counted))
+    model = modelled(program, runner, counted, machine, settling.evidence.seen(counted))
     result = _result(program, runner, counted, settling.widened(counted, model.timing()), None)
     settling.evidence.cite(result, counted)
     model.complete(result, is_fallback=question.time == "sampled")
