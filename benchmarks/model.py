@@ -63,7 +63,7 @@ def summary(records: list[Record]) -> str:
     timed = [each for each in records if each.result.seconds]
     rows = [
         [
-            title, str(len(half)), f"{mean(abs(each.error) for each in half):.1%}",
+            title, f"{len(half)} of {len(halves(records)[title])}", f"{mean(abs(each.error) for each in half):.1%}",
             f"{median(abs(each.error) for each in half):.1%}", f"{worst.error:+.0%} ({worst.name})",
             str(sum(abs(each.error) > 0.3 for each in half)), f"{mean(abs(each.baseline_error) for each in half):.0%}",
             f"{sum(each.holds for each in half)} of {len(half)}",
@@ -71,7 +71,7 @@ def summary(records: list[Record]) -> str:
         for title, half in halves(timed).items()
         if (worst := max(half, key=lambda each: abs(each.error), default=None))
     ]  # fmt: skip
-    titles = "Half, Programs, Mean error, Median error, Worst, Over 30%, Baseline's mean error, Range holds"
+    titles = "Half, With a figure, Mean error, Median error, Worst, Over 30%, Baseline's mean error, Range holds"
     waits = sorted((each.answer_seconds, each.name) for each in records)
     slow = ", ".join(f"{name} ({seconds:.2f} s)" for seconds, name in waits if seconds > 0.5) or "none"
     withheld = [f"No figure for {each.name}: {each.result.reason}" for each in records if not each.result.seconds]

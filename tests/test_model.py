@@ -202,7 +202,7 @@ def test_a_loop_round_code_that_was_not_read_is_not_blamed_for_it(project):
         "main.c", f"{declared} double x[2000]; int main(void) {{ for (int t = 0; t < 400000; t++) {{ {called} }} }}"
     )
     result = project.predict([main, *parts], time="sampled")
-    assert [loop.function in names for loop in result.roofline.loops] == [True] * 3
+    assert [loop.function in names for loop in result.roofline.loops] in ([True] * count for count in range(3, 7))
 
 
 def test_a_calibration_is_saved_and_serves_a_run_that_does_not_fit(project, monkeypatch):
@@ -244,6 +244,25 @@ def test_a_wrong_field_is_named(project, change, named):
     with pytest.raises(InputError) as refusal:
         modelled(project, HEAT, 100, 10, machine=edited(project, change))
     assert named in str(refusal.value)
+
+
+def test_a_stride_that_uses_few_sets_costs_what_the_file_says_for_so_few(project):
+    whole = ROOT / "tests" / "saved" / "whole-machine.json"
+    (conflict,) = (each for each in machine_file.load(whole).partial_conflicts if each.crowding == 16)
+    _, loop = kernel(project, "a[j * n + i] += 1", 384, 1000, machine=whole)
+    assert loop.limit == "conflicts"
+    assert loop.seconds == pytest.approx(384**2 * 1000 * 1e-9 * conflict.write_ns, rel=0.1)
+
+
+def test_the_range_of_a_column_walk_spans_both_layouts_of_its_pages(project):
+    def layouts(fields):
+        tlb = {"entries": 1000, "write_entries": 1000, "miss_ns": 90, "write_miss_ns": 90}
+        fields["pages"] |= {"tlbs": [tlb], "contiguous_tlbs": [tlb | {"miss_ns": 10}]}
+
+    result, _ = kernel(project, "sum += a[j * n + i]", 6001, 1000, machine=edited(project, layouts))
+    low, likely, high = (1e-9 * ns * 6001**2 * 1000 for ns in (10, 30, 90))
+    assert result.seconds == pytest.approx(likely, rel=0.05)
+    assert result.seconds_range[0] < low and high < result.seconds_range[1]
 
 
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path):

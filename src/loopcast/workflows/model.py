@@ -180,11 +180,8 @@ class Modelled:
 
     def _of_guesses(self) -> list[_Doubt]:
         counted = self._counted
-        steps = (
-            make_plan(counted.load, counted.notes, counted.settled, lambda loop: {}).open
-            if counted.open_guesses
-            else []
-        )
+        has_ends = any(note.kind not in ("stay", "force") for note in counted.open_guesses)
+        steps = make_plan(counted.load, counted.notes, counted.settled, lambda loop: {}).open if has_ends else []
         return [self._of_guess(note, note in steps) for note in counted.open_guesses]
 
     def _was_glimpsed(self, note: Note) -> bool:

@@ -20,9 +20,16 @@ from loopcast.workflows import probes
 from loopcast.workflows.counting import Counted
 from loopcast.workflows.program import Program
 
+_BUSY = 0.005  # Part of all work, with that of the functions under it.
 
-def accesses_of(program: Program) -> Accesses:
-    return program.cached("accesses", lambda: find_accesses(program.slice(Depth.ARITHMETIC).graph))
+
+def accesses_of(program: Program, only: list[str] | None = None) -> Accesses:
+    return program.cached(("accesses", only), lambda: find_accesses(program.slice(Depth.ARITHMETIC).graph, only))
+
+
+def _busy_functions(load: Workload) -> list[str]:
+    works = {name: sum(map(load.block_work.__getitem__, blocks)) for name, blocks in load.blocks_of.items()}
+    return sorted(name for name, work in works.items() if work > _BUSY * load.total or name == "@main")
 
 
 def code_of(program: Program, functions: Collection[str] | None = None) -> Code:
@@ -59,7 +66,8 @@ def costs_of(
     program: Program, counted: Counted, load: Workload, machine: Machine, habits: Habits = UNSEEN,
     busy_cores: int = 1, functions: Collection[str] | None = None,
 ) -> Costs:  # fmt: skip
-    """`load` is that of `counted`, with any estimates settled."""
+    """`load` is that of `counted`, with any estimates settled. With `functions`, the rest of the code is left out."""
     sites = read_sizes(counted.outcome.report.output[probes.WORDS :])
     memory = Memory(counted.peak_bytes(program.survey.catalogue), sites)
-    return costs(code_of(program, functions), accesses_of(program), load, memory, machine, habits, busy_cores)
+    accesses = accesses_of(program, None if functions is None else _busy_functions(load))
+    return costs(code_of(program, functions), accesses, load, memory, machine, habits, busy_cores)

@@ -21,6 +21,7 @@ from loopcast.workflows.optimised import costs_of
 from loopcast.workflows.program import Program
 
 _HOT, _MOST_LOOPS = 0.02, 12  # The first is a part of the run's time.
+_HEAVY = 0.1  # A loop with this part of the work is explained, wherever that work is.
 _MOSTLY = 0.9  # A loop is explained only if this part of its work is in code that was costed.
 _WORTH_EXPLAINING = 0.1  # Seconds.
 _MOST_FUNCTIONS = 3  # Beside sampled times, only the files of the hottest are optimised again.
@@ -96,14 +97,17 @@ def roofline(
 
 
 def _hottest(load: Workload) -> list[str]:
-    """The functions that do the most work, and the one with the innermost loop round much of it."""
+    """The functions that do the most work, and those with the innermost loops round much of it."""
     work: dict[str, float] = defaultdict(float)
     for (function, _), amount in load.work.items():
         work[function] += amount
     hottest = sorted(work, key=work.__getitem__, reverse=True)[:_MOST_FUNCTIONS]
-    around = [loop for loop, amount in load.loop_work.items() if amount > load.total / 2]
-    innermost = min(around, key=load.loop_work.__getitem__, default=None)
-    return [each for each in hottest if work[each] > _HOT * load.total] + ([innermost[0]] if innermost else [])
+    heavy = {loop for loop, amount in load.loop_work.items() if amount > _HEAVY * load.total}
+    within = load.inclusive(dict.fromkeys(heavy, 1.0))[0]
+    innermost = sorted((loop for loop in heavy if within[loop] < 1.5), key=lambda loop: (-load.loop_work[loop], loop))
+    return [each for each in hottest if work[each] > _HOT * load.total] + [
+        name for name, _ in innermost[:_MOST_FUNCTIONS]
+    ]
 
 
 def beside_samples(result: Result, program: Program, counted: Counted) -> Roofline | None:

@@ -1,7 +1,7 @@
 """What each function reads and writes in each of its source loops, and which library calls it makes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -97,9 +97,9 @@ def allocation_sites(facts: Dependence) -> list[Instruction]:
     return [each for each in calls if each.op in CALLS and facts.effects.roles(each) & {"allocate", "map"}][:MOST_SITES]
 
 
-def find_accesses(facts: Dependence) -> Accesses:
-    finder = _Finder(facts)
-    return Accesses({function.name: finder.in_function(function) for function in facts.flows}, finder.library_calls)
+def find_accesses(facts: Dependence, only: Container[str] | None = None) -> Accesses:
+    finder, functions = _Finder(facts), (each for each in facts.flows if only is None or each.name in only)
+    return Accesses({function.name: finder.in_function(function) for function in functions}, finder.library_calls)
 
 
 class _Finder:

@@ -149,10 +149,11 @@ PROBE(scattered) {
   uint64_t state = seed, lines = size / LINE;
   if (!rounds) read_lines(2, size, 0);
   char *at = start;
-  if (!detail) ROUNDS _Pragma("unroll 4") for (int i = 0; i < ACCESSES; i++) {
+  /* One random number serves a load in each quarter, or drawing it would take longer than the near caches do. */
+  if (!detail) ROUNDS _Pragma("unroll 2") for (int done = 0; done < ACCESSES; done += 4) {
     state += 0x9e3779b97f4a7c15;
-    double x = *(double *)(start + ((uint32_t)(state >> 32 ^ state >> 11) * lines >> 32) * LINE);
-    REAL(x);
+    uint64_t line = (uint32_t)(state >> 32 ^ state >> 11) * (lines / 4 - 63) >> 32;
+    TIMES(4) { double x = *(double *)(start + (line + i * (lines / 4) + i * 21) * LINE); REAL(x); }
   }
   else ROUNDS for (int i = 0; i < ACCESSES; i++) {
     state += 0x9e3779b97f4a7c15;

@@ -168,6 +168,8 @@ class Nests:
         return work > _NEGLIGIBLE * self._load.total or copies > 0
 
     def _call(self, frame: _Frame, call: Call, around: tuple[Node, ...]) -> None:
+        if call.callee not in self._functions:
+            return
         load, block, scope = self._load, (frame.function, call.block), self._functions[call.callee][1]
         entry, value = (call.callee, scope.header), self._value_of(frame)
         times = min(frame.share * load.counts[block], load.counts[entry])

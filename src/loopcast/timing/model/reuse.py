@@ -18,6 +18,7 @@ from loopcast.timing.model.habits import Locality, random_pieces
 from loopcast.timing.model.nests import Node, Sweep
 
 Pattern = Literal["open", "sequential", "strided", "random"]
+UNEVEN = ("strided", "random")  # The rates of the other patterns were measured with their TLB misses.
 _PREFETCHED_LINES = 4  # A run of so many counts as sequential.
 _SHORT_COLUMN = 32  # Lines. One that begins at a random place is over before a prefetcher has its stride.
 _GAP_FACTOR = 6  # Between the numbers of iterations at which footprints are taken, where addresses jump.
@@ -124,12 +125,13 @@ class Reuses:
                 yield stream
 
     def _merged(self, node: Node) -> list[_Stream]:
-        streams: dict[object, _Stream] = {}
+        streams, grown = dict[object, _Stream](), dict[int, _Stream]()
         for stream in self._gathered(node):
             first = streams.setdefault(
                 (stream.base, stream.arrays, frozenset(stream.strides.items()), stream.jumps), stream
             )
             if first is not stream:
+                grown[id(first)] = first
                 first.boxes += stream.boxes
                 first.bounds |= stream.bounds
                 first.presence = max(first.presence, stream.presence)
@@ -140,7 +142,7 @@ class Reuses:
                     first.scattered[grain] += stream.scattered[grain]
                     for user, times in stream.users[grain].items():
                         first.users[grain][user] = first.users[grain].get(user, 0.0) + times
-        for stream in streams.values():
+        for stream in grown.values():
             stream.boxes = union(stream.boxes, self._sizes[LINES])
         return list(streams.values())
 
@@ -167,9 +169,9 @@ class Reuses:
                 rows = _ROWS[min(uneven[at], 2)]
                 spread = gaps.get(at) or [(1 / len(rows), part * distance, part * distance) for part in rows]
                 for user, times in users.items():
-                    reused = times * (1 - left / total)
-                    self.found[grain].extend(Reuse(user, reused * part, low, high) for part, low, high in spread)
-                    users[user] = times * left / total
+                    users[user], reused = times * left / total, times * (1 - left / total)
+                    if grain == LINES or user.pattern in UNEVEN:
+                        self.found[grain].extend(Reuse(user, reused * part, low, high) for part, low, high in spread)
         return streams
 
     def _gaps(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from loopcast.analysis.model.accesses import Site
 from loopcast.analysis.outline import Key
 from loopcast.results.machine import Level, Machine, Tlb
-from loopcast.timing.model.reuse import LINES, PAGES, Reuse, Reuses, User
+from loopcast.timing.model.reuse import LINES, PAGES, UNEVEN, Reuse, Reuses, User
 
 TLB_EDGE = 5  # Beyond its entries, a TLB's hits fall with about this power of the pages, as the probe shows.
 _NEAR, _FAR = 0.7, 2.3  # The lines of page tables that the probes of `miss_ns` and `far_miss_ns` use, for each entry.
@@ -117,7 +117,7 @@ def traffic_by_place(reuses: Reuses, machine: Machine, busy_cores: int) -> dict[
         traffic[place].seconds[at] = max(traffic[place].seconds[at], seconds)
     layouts = machine.pages.tlbs, machine.pages.contiguous_tlbs or machine.pages.tlbs
     for reuse in reuses.found[PAGES]:
-        if reuse.user.pattern in ("strided", "random"):  # The sequential rates were measured with their TLB misses.
+        if reuse.user.pattern in UNEVEN:
             for at, tlbs in enumerate(layouts):
                 traffic[reuse.user.place].tlb_seconds[at] += 1e-9 * reuse.times * _miss_ns(machine, tlbs, reuse)
     return traffic
