@@ -81,6 +81,7 @@ class Level(_Section):
     overlap: Fraction
     shared_by: Count
     misses_half: Positive | None = None
+    random_update_ns: Positive | None = None
 
 
 class Tlb(_Section):

@@ -166,7 +166,7 @@ class _Reader:
 
     def _gamble(self, fork: Instruction) -> Gamble | None:
         test = self._flow.instruction(fork.args[0]) or fork
-        tag = next(filter(None, map(self._tags.get, (fork, test) if fork.op == "br" else (test, fork))), None)
+        tag = next(filter(None, map(self._tags.get, (fork, test) if fork.op != "select" else (test, fork))), None)
         return Gamble(tag.origin[0], self._chains.to_test(fork)) if tag else None
 
     def _end_on_data(self, loop: Loop) -> Gamble | None:
@@ -215,7 +215,11 @@ class _Reader:
         loop, end = self._flow.loop_of.get(block), block.terminator
         forks = [each for each in block.instructions if each.op == "select" and each.types[0] == "i1"]
         forks *= self._mixes[block]["fork", 0] > len(end.labels[1:])
-        if end.op == "br" and end.labels[1:] and (not loop or loop.members.issuperset(self._flow.successors[block])):
+        if (
+            end.op in ("br", "switch")
+            and end.labels[1:]
+            and (not loop or loop.members.issuperset(self._flow.successors[block]))
+        ):
             forks.append(end)
         return [each for each in forks if self._tests_data(each, loop)]
 
@@ -224,7 +228,7 @@ class _Reader:
             joins = test.op in ("and", "or", "xor", "select", "freeze")
             return list(filter(None, map(self._flow.instruction, test.args[: 1 if test is branch else 3 * joins])))
 
-        tests = [each for each in reachable([branch], parts) if each.op in ("fcmp", "icmp")]
+        tests = [each for each in reachable([branch], parts) if each.op in ("fcmp", "icmp", "switch")]
         return any(
             each.op == "fcmp" or (loop and any(self._values.is_data(self._values.of(arg), loop) for arg in each.args))
             for each in tests

@@ -142,7 +142,15 @@ PAGES(contiguous, CONTIGUOUS)
 /* The same, where the lines fall in one of every `size` sets of the first cache. */
 PROBE(crowded) { return walk_rows(rounds, 512, 2 * PAGE + size * LINE, detail, SCATTERED); }
 
-/* With `detail`, each address waits for the load before it. */
+/* `detail` says what is done at each random place. */
+enum { READ, CHASE, UPDATE };
+#define AT_RANDOM(step) \
+  ROUNDS _Pragma("unroll 2") for (int done = 0; done < ACCESSES; done += 4) { \
+    state += 0x9e3779b97f4a7c15; \
+    uint64_t line = (uint32_t)(state >> 32 ^ state >> 11) * (lines / 4 - 63) >> 32; \
+    TIMES(4) { volatile double *place = (double *)(start + (line + i * (lines / 4 + 21)) * LINE); step; } \
+  }
+
 PROBE(scattered) {
   char *start = buffer(size, ANY);
   static uint64_t seed;
@@ -150,11 +158,8 @@ PROBE(scattered) {
   if (!rounds) read_lines(2, size, 0);
   char *at = start;
   /* One random number serves a load in each quarter, or drawing it would take longer than the near caches do. */
-  if (!detail) ROUNDS _Pragma("unroll 2") for (int done = 0; done < ACCESSES; done += 4) {
-    state += 0x9e3779b97f4a7c15;
-    uint64_t line = (uint32_t)(state >> 32 ^ state >> 11) * (lines / 4 - 63) >> 32;
-    TIMES(4) { double x = *(double *)(start + (line + i * (lines / 4) + i * 21) * LINE); REAL(x); }
-  }
+  if (detail == READ) AT_RANDOM(double x = *place; REAL(x))
+  else if (detail == UPDATE) AT_RANDOM(*place *= 2)
   else ROUNDS for (int i = 0; i < ACCESSES; i++) {
     state += 0x9e3779b97f4a7c15;
     char *next = start + ((uint32_t)(state >> 32 ^ state >> 11) * lines >> 32) * LINE;

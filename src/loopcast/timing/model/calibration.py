@@ -22,6 +22,7 @@ _FIRST_TLB_AT_MOST = 256  # Pages. So many lines still fit in any first cache.
 _ALL_MISS = 2.5  # Pages, in times the entries of a TLB.
 _PARTS_OF_CACHE = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 7 / 8, 1, 9 / 8, 3 / 2, 2, 3, 4)
 _STENCILS = [f"stencil{points}" for points in (2, 3, 5, 9, 15)]
+_CHASE, _UPDATE = 1, 2  # As in memory.c.
 _WINDOW_CHAIN, _BESIDE_CHAIN = 48, 5  # As in core.c.
 
 
@@ -69,17 +70,21 @@ def probes(host: Host) -> list[Probe]:
     ]
     listed += [Probe("round_trip_chain"), Probe("branch", 0, 1), Probe("fault", 32 << 20)]
     listed += [Probe(f"call_{name}") for name in (*_CALLS, *(f"{name}_chain" for name in LIBM))]
+    # Before the large buffers, which use up the stray pages that the system gives a small program.
+    listed += [Probe("crowded", crowding, writes) for crowding in _CROWDINGS for writes in (0, 1)]
+    for layout in _LAYOUTS:
+        listed += [Probe(f"{layout}_pages", count, writes) for writes in (0, 1) for count in _PAGE_COUNTS]
+        listed.append(Probe(f"{layout}_far_pages"))
     for size in reversed(_working_sets(host)):
         listed += [
             Probe(name, size)
             for name in ("copy_lines", "update_lines", "read_lines", "read_one_stream", "strided", "scattered")
         ]
-        listed += [Probe("scattered", size, 1), *(Probe(name, size) for name in _STENCILS)]
+        listed += [
+            *(Probe("scattered", size, how) for how in (_CHASE, _UPDATE)),
+            *(Probe(name, size) for name in _STENCILS),
+        ]
     listed += [Probe("read_lines", size) for at in range(len(host.caches)) for size in _about(host, at)]
-    listed += [Probe("crowded", crowding, writes) for crowding in _CROWDINGS for writes in (0, 1)]
-    for layout in _LAYOUTS:
-        listed += [Probe(f"{layout}_pages", count, writes) for writes in (0, 1) for count in _PAGE_COUNTS]
-        listed.append(Probe(f"{layout}_far_pages"))
     listed += [Probe(f"blas_{name}") for name in ROUTINES]  # Last, since the library may start threads.
     return list(dict.fromkeys(listed))
 
@@ -167,7 +172,8 @@ def _levels(host: Host, ns: Times) -> list[Level]:
             all_cores_gb_per_s=_rounded(LINE / ns("read_together", share, host.cores)),
             strided_ns=_rounded(ns("strided", used)),
             random_ns=_rounded(ns("scattered", used)),
-            latency_ns=_rounded(ns("scattered", used, 1)),
+            latency_ns=_rounded(ns("scattered", used, _CHASE)),
+            random_update_ns=_rounded(ns("scattered", used, _UPDATE)),
             overlap=_overlap(ns(stencil, used), ns(stencil, sets[0]), copy),
         )  # fmt: skip
         levels.append(level)

@@ -63,9 +63,10 @@ def _line_ns(machine: Machine, level: Level, user: User, busy_cores: int) -> tup
     rate = {"read": level.read_gb_per_s, "write": level.write_gb_per_s, "update": level.update_gb_per_s}[user.mode]
     sharing = min(busy_cores, machine.cores) * level.read_gb_per_s / level.all_cores_gb_per_s if busy_cores > 1 else 1
     sequential = max(sharing, 1) * machine.line_bytes / rate
-    own = {"strided": level.strided_ns, "random": level.random_ns}.get(user.pattern, 0.0)
     writing = max(machine.line_bytes / rate - machine.line_bytes / level.read_gb_per_s, 0.0)
-    return sequential + user.disorder * max(own + writing - sequential, 0.0), sequential
+    at_random = (user.mode != "read" and level.random_update_ns) or level.random_ns + writing
+    own = {"strided": level.strided_ns + writing, "random": at_random}.get(user.pattern, 0.0)
+    return sequential + user.disorder * max(own - sequential, 0.0), sequential
 
 
 def _miss_ns(machine: Machine, tlbs: list[Tlb], reuse: Reuse) -> float:
