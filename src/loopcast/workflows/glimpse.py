@@ -1,0 +1,76 @@
+"""Where much of the model's time would rest on a guess about data, a wider minicore looks at the first of it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+
+from loopcast.analysis.model.accesses import Site
+from loopcast.analysis.outline import Key
+from loopcast.execute.limits import available_memory
+from loopcast.timing.estimates import Seen
+from loopcast.timing.model.habits import UNSEEN, Habits, Locality
+from loopcast.transform.glimpse import MOST_GROUPS, POWERS, WORDS, Noted, glimpse, read_noted
+from loopcast.workflows.counting import Counted
+from loopcast.workflows.program import Program
+from loopcast.workflows.runner import Runner
+
+_WANTED, ENOUGH = 1 << 17, 1000  # Executions of a site.
+_PART_OF_BUDGET = 4
+_LEFT_OVER = 8  # Per cent of the time.
+
+
+def take_glimpse(
+    program: Program, runner: Runner, counted: Counted, groups: Sequence[tuple[float, Collection[Site]]]
+) -> tuple[Seen, Habits]:
+    """Each group comes with the part of the time that rests on it, the largest first.
+
+    The run ends when little of that is left.
+    """
+    if counted.peak_bytes(program.survey.catalogue) > available_memory():
+        return {}, UNSEEN
+    group_of = {site: number for number in reversed(range(len(groups[:MOST_GROUPS]))) for site in groups[number][1]}
+    sites, weights = sorted(group_of), [round(100 * min(part, 1)) for part, _ in groups]
+    variant = program.variant(
+        ("glimpse", counted.depth, sites), lambda: glimpse(program.slice(counted.depth), sites),
+        ["memory.c", "glimpse.c"], bare=True,
+    )  # fmt: skip
+    noting = {group_of[site] for site, kind in zip(sites, variant.data.kinds, strict=True) if kind != "other"}
+    if (enough := sum(weights[number] for number in noting) - _LEFT_OVER) <= 0:
+        return {}, UNSEEN
+    inputs = [*counted.limit_inputs(variant.data.limits), enough]
+    for site in sites:
+        is_exact = not counted.outline.blocks[site.block].doubts
+        wanted = min(int(counted.load.counts[site.block]), _WANTED) if is_exact else _WANTED
+        inputs += [group_of[site], weights[group_of[site]], wanted]
+    outcome = runner.run_soonest(
+        "Looking at the first data",
+        variant,
+        most=runner.left / _PART_OF_BUDGET,
+        inputs=inputs,
+        outputs=WORDS * len(sites),
+    )
+    seen: dict[Key, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    surprises, localities, volumes = {}, {}, {}
+    for number, (site, kind, targets) in enumerate(zip(sites, variant.data.kinds, variant.data.targets, strict=True)):
+        noted = read_noted(outcome.report.output, number)
+        if noted.times < min(ENOUGH, counted.load.counts[site.block] or ENOUGH):
+            continue
+        if kind == "branch":
+            for target, times in zip(targets, (noted.sum, noted.times - noted.sum), strict=False):
+                seen[counted.origin(site.block[0]), site.block[1]][target] += times
+            surprises[site.block] = noted.misses / max(min(noted.sum, noted.times - noted.sum), ENOUGH / 10)
+        elif kind == "address" and noted.times >= ENOUGH:
+            localities[site] = _locality(noted)
+        elif kind == "sizes":
+            volumes[site] = noted.sum / noted.times
+    return seen, Habits(surprises, localities, volumes)
+
+
+def _locality(noted: Noted) -> Locality:
+    times = min(noted.times, 1 << POWERS)
+
+    def novelty(gaps: Sequence[int]) -> list[float]:
+        longer = list(accumulate(reversed(gaps)))[::-1]
+        return [count / (times - 2**power) for power, count in enumerate(longer) if 2**power <= times / 2]
+
+    return Locality((novelty(noted.gaps[0]), novelty(noted.gaps[1])), noted.misses / (noted.tries or 1))
