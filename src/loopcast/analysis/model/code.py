@@ -189,11 +189,11 @@ class _Reader:
 
     def _width(self, blocks: list[Block], loop: Tag) -> int:
         """The loop's tag says too much if a loop outside was unrolled too, so the copies of its code are counted."""
-        lanes: Counter[Tag] = Counter()
+        lanes: Counter[tuple[Tag, str]] = Counter()
         for each in (each for block in blocks for each in block.instructions if each.op not in _REARRANGING):
             if (tag := self._tags.get(each)) and tag.copies == loop.copies:
                 shape = sequence(each.types[0] if each.op == "store" else each.type)
-                lanes[tag] += shape[0] if shape else 1
+                lanes[tag, each.op] += shape[0] if shape else 1
         most = min(max(lanes.values(), default=1), loop.copies)
         return next(width for width in range(most, 0, -1) if loop.copies % width == 0)
 

@@ -162,6 +162,7 @@ class Reuses:
             after = [self._pieces(stream, grain) for stream in streams] if node.trips > 1 else before[grain]
             near = self._footprint(zip(streams, before[grain], strict=True), grain)
             gaps = self._gaps(node, streams, jumping, (before[grain], after), grain) if any(jumping) else {}
+            apart = self._apart(streams, before[grain]) if grain == PAGES else {}
             for at, stream in enumerate(streams):
                 users, distance = stream.users[grain], near + crowded[at] * (grain == LINES)
                 if (total := sum(users.values())) <= (left := node.entries * after[at]):
@@ -169,10 +170,24 @@ class Reuses:
                 rows = _ROWS[min(uneven[at], 2)]
                 spread = gaps.get(at) or [(1 / len(rows), part * distance, part * distance) for part in rows]
                 for user, times in users.items():
-                    users[user], reused = times * left / total, times * (1 - left / total)
+                    users[user], reused = times * left / total, times * (1 - left / total) * apart.get(at, 1.0)
                     if grain == LINES or user.pattern in UNEVEN:
                         self.found[grain].extend(Reuse(user, reused * part, low, high) for part, low, high in spread)
         return streams
+
+    def _apart(self, streams: list[_Stream], pages: list[float]) -> dict[int, float]:
+        """For columns of one matrix, the part of their pages that no other of them has just looked up."""
+        columns: dict[frozenset[Array], list[int]] = defaultdict(list)
+        for at, stream in enumerate(streams):
+            if stream.boxes and stream.boxes[0].repeats and stream.presence == 1:
+                columns[stream.arrays].append(at)
+        return {
+            at: self._footprint(((streams[each], pages[each]) for each in group), PAGES)
+            / sum(pages[each] for each in group)
+            for group in columns.values()
+            for at in group
+            if group[1:]
+        }
 
     def _gaps(
         self, node: Node, streams: list[_Stream], jumping: list[bool], ends: tuple[list[float], list[float]], grain: int
