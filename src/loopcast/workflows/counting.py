@@ -202,6 +202,8 @@ def _patience(slow: Counted, quick: Counted, seconds: float, timed: bool) -> flo
         return 0.0
     if not quick.succeeded:
         return seconds if not quick.outcome.stopped_by else 0.0
+    if seconds < 2 * slow.outcome.seconds:
+        return 0.0  # It would have to be nearly through, and the loops that it has not begun may be the slow ones.
     whole, so_far = quick.load, slow.load.counts
     begun = [key for key in slow.walked_loops if whole.counts[key] and not quick.outline.blocks[key].doubts]
     if not begun:
