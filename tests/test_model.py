@@ -44,9 +44,9 @@ def edited(project, change):
     return project.write("machine.json", json.dumps(fields))
 
 
-def modelled(project, files, *arguments, machine=SAVED, assume=(), **build):
+def modelled(project, files, *arguments, machine=SAVED, assume=(), budget=30, **build):
     request = project.request(files, arguments, **build)
-    return api.predict(*request, machine=machine, assume=assume, settings=project.settings)
+    return api.predict(*request, machine=machine, assume=assume, budget=budget, settings=project.settings)
 
 
 def kernel(project, body, n, steps, **options):
@@ -169,10 +169,12 @@ def test_output_is_named_and_widens_the_range(project):
 def test_a_loop_that_the_computation_ends_gives_no_figure_until_it_is_assumed(project):
     text = KERNEL.replace("step < steps", "sum < 1e30").replace("BODY", "sum += a[j] + 1e-9")
     source = project.write("open.c", text)
-    result = modelled(project, source, 1000, 0)
+    result = modelled(project, source, 1000, 0, budget=4)
     assert (result.status, result.seconds) == ("partial", None)
     assert "--assume open.c:8" in result.reason
-    few, many = (modelled(project, source, 1000, 0, assume=[f"open.c:8={steps}"]).seconds for steps in (100, 1000))
+    few, many = (
+        modelled(project, source, 1000, 0, assume=[f"open.c:8={steps}"], budget=4).seconds for steps in (100, 1000)
+    )
     assert many == pytest.approx(10 * few, rel=0.01)
 
 

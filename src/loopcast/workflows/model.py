@@ -161,7 +161,7 @@ class Modelled:
         return Timing(total, (low, high), "model", seen=self._seen, blocks=self.blocks)
 
     def _of_index_arrays(self) -> _Doubt:
-        """A banded matrix and a random one look alike to the model, and differ severalfold in time."""
+        """Unseen, a banded matrix and a random one look alike, and differ severalfold in time."""
         places = self._costs.places
         if sum(each.scattered for each in places.values()) <= _MOSTLY * self._total:
             return _Doubt(0.0, 0.0)
@@ -174,6 +174,10 @@ class Modelled:
 
     def _of_heuristics(self) -> _Doubt:
         arms = sum(self.blocks.get(key, 0.0) for key in self._guessed)
+        glimpsed = (
+            note for note in self._counted.notes if note.kind == "skip" and note.block in self._habits.surprises
+        )
+        arms += sum(self._within[key] for note in glimpsed for key in note.stake) / _ROUGH  # The chance may drift.
         if sum(self._swings.values()) <= _MOSTLY * self._total:
             return _Doubt(arms, arms)
         return _Doubt(arms, arms, _depends_on(max(self._skips, key=lambda note: self._swings[note.block])))
