@@ -9,14 +9,15 @@ from loopcast.analysis.outline import Key
 from loopcast.execute.limits import available_memory
 from loopcast.timing.estimates import Seen
 from loopcast.timing.model.habits import UNSEEN, Habits, Locality
-from loopcast.transform.glimpse import MOST_GROUPS, POWERS, WORDS, Noted, glimpse, read_noted
+from loopcast.transform.glimpse import MOST_GROUPS, POWERS, WORDS, Glimpsing, Noted, glimpse, read_noted
 from loopcast.workflows.counting import Counted
 from loopcast.workflows.program import Program
 from loopcast.workflows.runner import Runner
 
 _WANTED, ENOUGH = 1 << 17, 1000  # Executions of a site.
+_WANTED_OF_CHANCE = 1 << 22  # The first rows of a grid are often unlike the rest.
 _PART_OF_BUDGET = 4
-_LEFT_OVER = 8  # Per cent of the time.
+_LEFT_OVER, _HEAVY = 8, 25  # Per cent of the time.
 
 
 def take_glimpse(
@@ -38,21 +39,22 @@ def take_glimpse(
     if (enough := sum(weights[number] for number in noting) - _LEFT_OVER) <= 0:
         return {}, UNSEEN
     inputs = [*counted.limit_inputs(variant.data.limits), enough]
+    cuts = {note.block for note in counted.notes if note.kind in ("skip", "force")}
     for site in sites:
         is_exact = not counted.outline.blocks[site.block].doubts
-        wanted = min(int(counted.load.counts[site.block]), _WANTED) if is_exact else _WANTED
+        most = _WANTED_OF_CHANCE if site.block in cuts and weights[group_of[site]] >= _HEAVY else _WANTED
+        wanted = min(int(counted.load.counts[site.block]), most) if is_exact else most
         inputs += [group_of[site], weights[group_of[site]], wanted]
-    outcome = runner.run_soonest(
-        "Looking at the first data",
-        variant,
-        most=runner.left / _PART_OF_BUDGET,
-        inputs=inputs,
-        outputs=WORDS * len(sites),
-    )
+    seconds, words = runner.left / _PART_OF_BUDGET, WORDS * len(sites)
+    outcome = runner.run_soonest("Looking at the first data", variant, most=seconds, inputs=inputs, outputs=words)
+    return _learned(counted, sites, variant.data, outcome.report.output)
+
+
+def _learned(counted: Counted, sites: list[Site], made: Glimpsing, output: Sequence[int]) -> tuple[Seen, Habits]:
     seen: dict[Key, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     surprises, localities, volumes = {}, {}, {}
-    for number, (site, kind, targets) in enumerate(zip(sites, variant.data.kinds, variant.data.targets, strict=True)):
-        noted = read_noted(outcome.report.output, number)
+    for number, (site, kind, targets) in enumerate(zip(sites, made.kinds, made.targets, strict=True)):
+        noted = read_noted(output, number)
         if noted.times < min(ENOUGH, counted.load.counts[site.block] or ENOUGH):
             continue
         if kind == "branch":

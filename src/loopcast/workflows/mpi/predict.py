@@ -49,7 +49,8 @@ def predict(
     require_simulable(program)
     machine = question.machine
     per_node = cluster.per_node(invocation.threads or 1, machine.cores if machine else None)
-    measured = measured or (machine.network if machine else None)
+    described = machine or (calibrate.remembered(program.workshop) if question.time == "model" else None)
+    measured = measured or (described.network if described else None)
     simulator = Simulator(program, invocation, question.budget, cluster.ranks, per_node, cluster.network(measured))
     settling = Settling(program, simulator, question)
     draft = partial(_answer, program, simulator, Timing())
