@@ -236,7 +236,7 @@ def residuals(right_side, tolerance):
 
 @pytest.mark.parametrize("tolerance", [1e-6, 1e-12])
 @pytest.mark.parametrize("source", ["even", "random", "point", "edge"])
-def test_no_trend_of_conjugate_gradients_puts_convergence_outside_the_range(source, tolerance):
+def test_no_trend_of_conjugate_gradients_puts_a_cap_before_their_convergence(source, tolerance):
     right_side = numpy.random.default_rng(1).normal(size=(150, 150)) * (source == "random") + (source == "even")
     right_side[50, 70] += source == "point"
     right_side[0] += source == "edge"
@@ -244,6 +244,6 @@ def test_no_trend_of_conjugate_gradients_puts_convergence_outside_the_range(sour
     while step < len(norms):
         tests.append(trend.Test(step, norms[step - 1], tolerance * norms[0]))
         steps = trend.Steps(step, 0, 1, Form.NORM, tests)
-        for cap in (times * len(norms) for times in (1.1, 1.3, 1.6, 2, 5)):
-            assert not steps.outlasts(cap) or (cap < 2 * len(norms) and steps.fewest(cap) <= len(norms)), step
+        for cap in (times * len(norms) for times in (1.01, 1.3, 1.6, 2, 5)):
+            assert not steps.reaches_cap(cap), step
         step += step // 20 + 1

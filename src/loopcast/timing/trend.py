@@ -10,8 +10,8 @@ from typing import NamedTuple
 from loopcast.transform.observe import Form
 
 WORDS = 2048  # For each watched loop; runtime/steps.c describes the layout.
-_FAR_BEYOND = 3  # A trend is only trusted with this much to spare.
-_MOST_SPEEDING = 6
+# A trend is only trusted with this much to spare. Conjugate gradients can end 3.5 times sooner than theirs says.
+_FAR_BEYOND, _FAR_BEYOND_A_CAP = 3, 5
 _MANY_TESTS, _FEWEST_TESTS = 12, 4
 # The part of the way that must be over for a trend to count, where it has few tests and where it has setbacks.
 _SEEN_IF_FEW, _SEEN_IF_UNEVEN = 0.05, 0.1
@@ -69,9 +69,9 @@ class Steps:
         """Whether the test is on course to let the loop make far more than this many."""
         return (self.expected(steps) or 0) > _FAR_BEYOND * steps
 
-    def fewest(self, steps: float) -> float:
-        """Of as many as it outlasts, those that it makes even if it speeds up as conjugate gradients can."""
-        return min(max((self.expected(steps) or 0) / _MOST_SPEEDING, self.begun), steps)
+    def reaches_cap(self, cap: float) -> bool:
+        """The answer will rest on this, so it takes more than giving up does."""
+        return (self.expected(cap) or 0) > _FAR_BEYOND_A_CAP * cap
 
     def expected(self, horizon: float = math.inf) -> float | None:
         """The step at which the test will end the loop, if it goes on as it has; None where that shows no trend.

@@ -95,11 +95,10 @@ def _time(program: Program, runner: Runner, counted: Counted, timed: bool) -> tu
         return counted, plan.open, Timing()
     if plan.sampled and (sampled := timing.sample(program, runner, counted, samplers, plan)):
         return counted, plan.open, sampled
-    capped, time, least = watching.run_whole(program, runner, counted, plan.open)
-    undecided = plan.open if capped is counted else []
+    capped, time = watching.run_whole(program, runner, counted, plan.open)
     if not time:
-        capped, undecided, time = _time(program, runner, capped, timed)
-    return capped, undecided, replace(time, range=time.range and (least * time.range[0], time.range[1]))
+        return _time(program, runner, capped, timed)
+    return capped, plan.open if capped is counted else [], time
 
 
 def _require_main_loops(program: Program, runner: Runner, counted: Counted) -> None:

@@ -30,7 +30,6 @@ _PART_TO_SETTLE = 0.25  # Of the steps up to the cap.
 class Watched(NamedTuple):
     counted: Counted  # Up to a loop's cap, where the run shows that the cap comes first.
     time: Timing | None  # None where that is yet to be sampled.
-    least: float = 1.0  # The part of the work that is done even if the trend was misleading.
 
 
 class _Cap(NamedTuple):
@@ -84,10 +83,8 @@ def run_whole(program: Program, runner: Runner, counted: Counted, undecided: lis
     steps = watch.read(outcome.report.output)
     if not outcome.stopped_by:
         return Watched(counted, replace(measured(outcome), steps={loop: each.begun for loop, each in steps.items()}))
-    if (cap := watch.cap) and watch.fewest_steps:
-        load = cap.counted.load
-        least = 1 - (1 - watch.fewest_steps / cap.steps) * load.loop_work[cap.loop] / load.total
-        return Watched(cap.counted, _from_first_steps(counted, cap, steps[cap.loop], outcome), least)
+    if (cap := watch.cap) and watch.cap_comes_first:
+        return Watched(cap.counted, _from_first_steps(counted, cap, steps[cap.loop], outcome))
     return Watched(counted, _unfinished(runner, counted, undecided, steps, outcome, cap))
 
 
@@ -145,7 +142,7 @@ class _Watch:
     def __init__(self, runner: Runner, counted: Counted, loops: list[Key], cap: _Cap | None) -> None:
         self._load, self._loops, self._budget = counted.load, loops, runner.left
         self.cap = cap
-        self.fewest_steps = 0.0  # Set once the cap is taken to come first.
+        self.cap_comes_first = False
 
     def read(self, output: Sequence[int]) -> dict[Key, Steps]:
         return {loop: Steps.read(output[trend.WORDS * site :]) for site, loop in enumerate(self._loops)}
@@ -162,11 +159,10 @@ class _Watch:
         affordable = self._budget / steps.seconds_each
         if not self.cap or self.cap.loop != loop:
             return steps.outlasts(affordable)
-        if steps.outlasts(self.cap.steps):
+        if steps.reaches_cap(self.cap.steps):
             rest = (self.cap.steps - steps.begun) * steps.seconds_each
-            if rest > _WORTH_SAMPLING or self.cap.steps > affordable:
-                self.fewest_steps = steps.fewest(self.cap.steps)
-            return bool(self.fewest_steps)
+            self.cap_comes_first = rest > _WORTH_SAMPLING or self.cap.steps > affordable
+            return self.cap_comes_first
         # A trend that is still slowing down may yet settle the count, which is worth a part of the budget.
         is_near = _PART_TO_SETTLE * self.cap.steps < affordable and steps.begun < _PART_TO_SETTLE * self.cap.steps
         return self.cap.steps > affordable and steps.outlasts(affordable) and not is_near
