@@ -133,4 +133,6 @@ class Paths:
             return entered if is_only else entered * self._frame.choice(before.terminator, block)
         is_only = self.ends_loop(before, block) and block in self._world.arms(before)
         taken = ONE if is_only else self.taken(before, block)
-        return taken if taken == ZERO else self.share(before, base) * self.through(before) * taken
+        last = before.terminator  # A call that unwinds has not returned.
+        until = last if last.op == "invoke" and block.name == last.labels[1] else None
+        return taken if taken == ZERO else self.share(before, base) * self.through(before, until) * taken
