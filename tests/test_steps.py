@@ -1,9 +1,12 @@
 """Loops of steps as real programs write them. Sleeps stand in for long steps, so the right time is known."""
 
+import math
+
 import numpy
 import pytest
 from conftest import assumed, loop_at
 
+from loopcast import api
 from loopcast.timing import trend
 from loopcast.transform.observe import Form
 
@@ -92,8 +95,42 @@ def test_an_adaptive_time_step_under_a_cap_of_few_steps(project):
           end do
         end program
     """)  # fmt: skip
-    result = project.predict(source, time="sampled", budget=100)
+    result = project.predict(source, time="sampled", budget=8)
     assert result.time_method == "sampled" and "cap-comes-first" in assumed(result) and 9 <= result.seconds < 30
+
+
+def test_a_value_that_may_run_away_is_followed_while_the_run_fits_the_budget(project):
+    source = project.write("ignite.c", """
+        #include <math.h>
+        #include <unistd.h>
+        static double u[1000];
+        int main(void) {
+          for (int step = 0; step < 6000; step++) {
+            for (int i = 0; i < 1000; i++) u[i] += 0.01 * (0.4 * exp(u[i]) - u[i]);
+            usleep(2000);
+            if (u[7] > 200) break;
+          }
+        }
+    """)  # fmt: skip
+    value, steps = 0.0, 0
+    while value <= 200:
+        value, steps = value + 0.01 * (0.4 * math.exp(value) - value), steps + 1
+    result = project.predict(source, time="sampled", budget=200)
+    assert (result.time_method, loop_at(result, 6).entries) == ("measured", steps)
+
+
+def test_a_loop_in_the_catch_that_ends_the_steps_has_no_total_of_zero(project):
+    source = project.write("done.cpp", """
+        #include <cstdio>
+        static double u[1000];
+        static void step() { for (auto &each : u) each += 1; if (u[3] > 70) throw 1; }
+        static void run() { for (;;) step(); }
+        int main() {
+          try { run(); } catch (int) { for (int k = 0; k < 5; k++) printf("%g", u[k]); }
+        }
+    """)  # fmt: skip
+    result = api.check(*project.request(source, ()), settings=project.settings)
+    assert loop_at(result, 6, "done.cpp").measured_iterations == 5 and not result.comparison.failures
 
 
 DYNAMICS = """

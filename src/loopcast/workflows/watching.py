@@ -12,6 +12,7 @@ from loopcast.timing import trend
 from loopcast.timing.extrapolation import extrapolate, only_repeats
 from loopcast.timing.plan import make_plan
 from loopcast.timing.trend import Steps
+from loopcast.transform.observe import Form
 from loopcast.workflows import variants
 from loopcast.workflows.assume import option_for
 from loopcast.workflows.counting import NO_LIMIT, Counted, where
@@ -161,7 +162,8 @@ class _Watch:
             return steps.outlasts(affordable)
         if steps.reaches_cap(self.cap.steps):
             rest = (self.cap.steps - steps.begun) * steps.seconds_each
-            self.cap_comes_first = rest > _WORTH_SAMPLING or self.cap.steps > affordable
+            is_safe = Form.NORM in steps.form  # Any other value may yet run away.
+            self.cap_comes_first = (is_safe and rest > _WORTH_SAMPLING) or self.cap.steps > affordable
             return self.cap_comes_first
         # A trend that is still slowing down may yet settle the count, which is worth a part of the budget.
         is_near = _PART_TO_SETTLE * self.cap.steps < affordable and steps.begun < _PART_TO_SETTLE * self.cap.steps
