@@ -73,6 +73,30 @@ def test_no_figure_rests_on_a_heuristic_chance(project):
     assert f"data.c:{BODY + 3} is taken" in result.reason
 
 
+ESCAPE = """for (long j = 0; j < n; j++) for (long i = 0; i < n; i++) {
+        double a = 3.0 * i / n - 2, b = 3.0 * j / n - 1.5, u = 0, v = 0;
+        for (long round = 0; TEST; round++) { double t = u * u - v * v + a; v = 2 * u * v + b, u = t, sum++; }
+      }"""
+LATE = """for (long step = 0; step < steps; step++) for (long i = 0; i < n; i++) {
+        x[i] += 1;
+        if (x[i] * (1 + k * (i % 1000)) > 20 + k * 2000) y[i] = tgamma(1 + 1 / x[i]);
+      }"""
+
+
+@pytest.mark.parametrize(
+    ("body", "arguments"),
+    [
+        (ESCAPE.replace("TEST", "round < k && u * u + v * v < 4"), (1500, 1, 1000)),
+        (ESCAPE.replace("TEST", "u * u + v * v + 1e-3 * round < 4"), (1500, 1, 0)),
+        (LATE, (10**6, 100, 0)),
+        (LATE, (10**6, 100, 1)),
+    ],
+)
+def test_no_figure_rests_on_a_start_that_is_unlike_the_rest(project, body, arguments):
+    result = modelled(project, body, *arguments)
+    assert (result.status, result.seconds) == ("partial", None)
+
+
 def test_an_index_array_is_followed_to_where_it_points(project):
     rows, steps = 300_000, 300
 

@@ -20,7 +20,7 @@ from loopcast.transform.edit import code, declare
 from loopcast.transform.shrink import limit_sites, shrink
 
 POWERS, MOST_GROUPS = 20, 64  # As in runtime/glimpse.c.
-WORDS = 5 + 2 * POWERS  # Of output, for each site.
+WORDS = 7 + 2 * POWERS  # Of output, for each site.
 LAST = -1  # The number of a block's branch.
 _RUNTIME = "".join(f"declare void @loopcast_glimpse_{name}(i64, i64)\n" for name in ("branch", "address", "sum"))
 
@@ -38,14 +38,18 @@ class Noted(NamedTuple):
 
     times: int
     sum: int
+    early_times: int
+    early_sum: int
     tries: int
     misses: int
     gaps: tuple[Sequence[int], Sequence[int]]
 
 
 def read_noted(output: Sequence[int], number: int) -> Noted:
-    times, total, tries, misses, *gaps = output[number * WORDS : (number + 1) * WORDS]
-    return Noted(times, total, tries, misses, (gaps[:POWERS], gaps[POWERS : 2 * POWERS]))
+    times, total, _, early_sum, tries, misses, *gaps = output[number * WORDS : (number + 1) * WORDS]
+    return Noted(
+        times, total, 2 ** times.bit_length() // 4, early_sum, tries, misses, (gaps[:POWERS], gaps[POWERS : 2 * POWERS])
+    )
 
 
 def _kind(instruction: Instruction) -> Kind:

@@ -1,5 +1,6 @@
 """Where much of the model's time would rest on a guess about data, a wider minicore looks at the first of it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import accumulate
@@ -16,6 +17,7 @@ from loopcast.workflows.runner import Runner
 
 _WANTED, ENOUGH = 1 << 17, 1000  # Executions of a site.
 _WANTED_OF_CHANCE = 1 << 22  # The first rows of a grid are often unlike the rest.
+_DRIFT, _DEVIATIONS = 0.2, 4  # How far the first and the last part of a glimpse may differ.
 _PART_OF_BUDGET = 4
 _LEFT_OVER, _HEAVY = 8, 25  # Per cent of the time.
 
@@ -53,9 +55,12 @@ def take_glimpse(
 def _learned(counted: Counted, sites: list[Site], made: Glimpsing, output: Sequence[int]) -> tuple[Seen, Habits]:
     seen: dict[Key, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     surprises, localities, volumes = {}, {}, {}
+    cuts = {note.block for note in counted.notes if note.kind in ("skip", "force", "limit")}
     for number, (site, kind, targets) in enumerate(zip(sites, made.kinds, made.targets, strict=True)):
         noted = read_noted(output, number)
         if noted.times < min(ENOUGH, counted.load.counts[site.block] or ENOUGH):
+            continue
+        if site.block in cuts and kind == "branch" and not _is_settled(noted, counted.load.counts[site.block]):
             continue
         if kind == "branch":
             for target, times in zip(targets, (noted.sum, noted.times - noted.sum), strict=False):
@@ -66,6 +71,18 @@ def _learned(counted: Counted, sites: list[Site], made: Glimpsing, output: Seque
         elif kind == "sizes":
             volumes[site] = noted.sum / noted.times
     return seen, Habits(surprises, localities, volumes)
+
+
+def _is_settled(branch: Noted, executions: float) -> bool:
+    """Whether its chance holds for the executions that were not seen. An arm that has not begun yet has none."""
+    if branch.times >= executions:
+        return True
+    early, late = (
+        branch.early_sum / branch.early_times,
+        (branch.sum - branch.early_sum) / (branch.times - branch.early_times),
+    )
+    rarer = min(branch.sum, branch.times - branch.sum) / branch.times
+    return abs(late - early) < _DRIFT * rarer + _DEVIATIONS * math.sqrt(rarer / branch.early_times)
 
 
 def _locality(noted: Noted) -> Locality:

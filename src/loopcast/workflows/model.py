@@ -33,6 +33,7 @@ from loopcast.workflows.timing import Timing
 
 _UNDER, _OVER = 1.3, 1.45  # The model's own error, as factors. docs/model.md says how often they hold.
 _NOTICEABLE, _DECISIVE, _WORTH_A_GLIMPSE, _MOSTLY = 0.02, 0.1, 0.25, 0.5  # Parts of the time.
+_RANDOM = 0.3  # Misses of a branch, for each time that it goes its rarer way.
 _ROUGH = 3  # A guessed count or a library call's time may be off by this factor.
 _NATIVE = re.compile(r"^(-m(?:arch|tune|cpu)=)native$")
 
@@ -193,6 +194,12 @@ class Modelled:
         loop = self._load.outline.loops[note.loop] if note.loop else None
         return bool(loop and note.block in self._habits.surprises and self._has_seen(loop.entrances[0][:2]))
 
+    def _may_change(self, note: Note) -> bool:
+        """A search or a random draw goes on as it began. An iteration towards a result differs from place to place."""
+        assert note.loop
+        is_regular = self._habits.surprises[note.block] < _RANDOM
+        return note.has_cap or (self._load.outline.loops[note.loop].computes and is_regular)
+
     def _of_guess(self, note: Note, is_open: bool) -> _Doubt:
         stake = sum(self._within[key] for key in note.stake)
         if note.kind == "stay":
@@ -203,7 +210,7 @@ class Modelled:
             if self._has_seen(note.block):
                 return _Doubt(stake / _ROUGH, min(stake / _ROUGH, more))
             return _Doubt(stake, more, _depends_on(note) if stake + more > _ROUGH * _DECISIVE * self._total else None)
-        if self._was_glimpsed(note):
+        if self._was_glimpsed(note) and (stake < _DECISIVE * self._total or not self._may_change(note)):
             return _Doubt(stake / _ROUGH, stake / _ROUGH)
         if not is_open and stake < _DECISIVE * self._total:
             return _Doubt(stake, _ROUGH * stake)

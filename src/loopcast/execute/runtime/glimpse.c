@@ -14,6 +14,7 @@ enum { POWERS = 20, GRAINS = 2, SLOTS = 1 << 20, MOST_GROUPS = 64, RECENT = 64, 
 struct request { uint64_t group, weight, wanted; };
 struct site {
   uint64_t times, sum; /* Of a branch's condition, or of the products of a call's sizes. */
+  uint64_t sums[2]; /* A branch's, when `times` was last a power of two, and at half of that. */
   uint64_t tries, misses; /* Of the branch predictor, or of a prefetcher of neighbouring lines. */
   uint64_t gaps[GRAINS][POWERS]; /* By the logarithm of the accesses since the last to the line or page, or the start. */
   struct slot { uint32_t tag, time; } *slots;
@@ -57,6 +58,7 @@ static int is_foreseen(uint64_t number, int way) {
 void loopcast_glimpse_branch(uint64_t number, uint64_t way) {
   struct site *site = reached(number);
   site->sum += way, site->tries++, site->misses += !is_foreseen(number, way);
+  if (!(site->times & (site->times - 1))) site->sums[1] = site->sums[0], site->sums[0] = site->sum;
 }
 
 void loopcast_glimpse_sum(uint64_t number, uint64_t amount) { reached(number)->sum += amount; }
