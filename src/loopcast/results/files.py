@@ -1,5 +1,6 @@
-"""Writes a command's output without ever losing a file of the user's."""
+"""Reads the user's files, and writes a command's output without ever losing one."""
 
+import json
 import os
 import uuid
 from collections.abc import Callable
@@ -7,6 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from loopcast.errors import InputError
+
+
+def read_text(path: Path, errors: str = "replace") -> str:
+    content = path.read_bytes()
+    return content.decode(json.detect_encoding(content), errors)
 
 
 def require_replaceable(path: Path, kind: str, is_of_kind: Callable[[BinaryIO], bool], option: str = "-o") -> None:

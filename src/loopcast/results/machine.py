@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from loopcast.errors import InputError
-from loopcast.results.files import replace_file, require_replaceable
+from loopcast.results.files import read_text, replace_file, require_replaceable
 from loopcast.results.ranks import Network
 
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
@@ -168,11 +168,10 @@ def parse(text: str, source: object) -> Machine:
 
 def load(path: Path) -> Machine:
     try:
-        content = path.read_bytes()
+        text = read_text(path)
     except OSError as error:
         raise InputError(f"--machine {path}: {error.strerror}. Make one with `loopcast calibrate -o FILE`.") from error
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return parse(content.decode(encoding, errors="replace"), path)
+    return parse(text, path)
 
 
 def to_json(machine: Machine) -> bytes:

@@ -1,6 +1,5 @@
 """Results as JSON files."""
 
-import json
 import re
 from pathlib import Path
 from typing import TypeVar
@@ -9,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from loopcast.errors import InputError
-from loopcast.results.files import replace_file, require_replaceable
+from loopcast.results.files import read_text, replace_file, require_replaceable
 
 T = TypeVar("T", bound=Struct)
 _START_OF_A_RESULT = rb'\s*{\s*"format":\s*\d+,\s*"kind":\s*"(?!machine)'
@@ -34,10 +33,9 @@ def save(result: Struct, path: Path) -> None:
 
 def read(path: Path) -> str:
     try:
-        content = path.read_bytes()
+        return read_text(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
-    return content.decode(json.detect_encoding(content), errors="replace")
 
 
 def decode(text: str, kind: type[T], path: Path) -> T:

@@ -9,6 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from loopcast.errors import InputError
+from loopcast.results.files import read_text
 from loopcast.results.sweep import as_number
 
 _SHORTENED = re.compile(r"\d(\.\d+)?E\+\d\d")  # How a spreadsheet writes a large number.
@@ -69,9 +70,7 @@ def _lines(path: Path, wanted: Collection[str]) -> tuple[list[tuple[int, list[st
         return sum(bool(_name(cell.strip().strip('"'), wanted)) for cell in _SEPARATOR.split(line))
 
     try:
-        data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "surrogateescape")
-        lines = list(io.StringIO(text, newline="")) or [""]
+        lines = list(io.StringIO(read_text(path, "surrogateescape"), newline="")) or [""]
         start = lines.index(max(lines, key=names_in))  # A title may stand above it.
         # Where the comma is the decimal mark, spreadsheets separate by semicolons.
         separator = found[0] if (found := _SEPARATOR.search(lines[start])) else ","
