@@ -5,9 +5,9 @@ import os
 from loopcast.workflows.counting import Counted
 
 
-def too_many_threads(counted: Counted, ranks_per_node: int = 1) -> str | None:
+def too_many_threads(counted: Counted) -> str | None:
     """Why this machine cannot time the run, if its threads would have to share cores."""
-    threads, cores = counted.outcome.report.threads * ranks_per_node, len(os.sched_getaffinity(0))
+    threads, cores = counted.outcome.report.threads, len(os.sched_getaffinity(0))
     if threads <= cores:
         return None
     return (
