@@ -210,7 +210,7 @@ def test_a_loop_round_code_that_was_not_read_is_not_blamed_for_it(project):
 def test_a_calibration_is_saved_and_serves_a_run_that_does_not_fit(project, monkeypatch):
     project.write("notes.json", "{}")
     assert project.command("calibrate", "-o", "notes.json").returncode == 2
-    assert project.command("calibrate", "--seconds", 0, "-o", "here.json").returncode == 0
+    assert project.command("calibrate", "--seconds", 0, "-o", "here.json", "--mpicc", "mpicc.mpich").returncode == 0
     here = project.folder / "here.json"
     machine = machine_file.load(here)
     assert len(machine.levels) >= 3 and machine.pages.contiguous_tlbs and machine.blas_gflops["dgemm"]

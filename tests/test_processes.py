@@ -33,7 +33,7 @@ ENDINGS = """
       if (how == 'o') overflow(0);
       if (how == 'h') signal(SIGALRM, on_alarm), raise(SIGALRM);
       if (how == 'k') raise(SIGKILL);
-      if (how == 'w') fclose(fopen("waiting", "w"));
+      if (how == 'w') printf("%200000s", ""), fclose(fopen("waiting", "w")); /* A full pipe waits for loopcast. */
       if (how == 'f' && !fork()) work(7), fork(), work(1000), wait(0), _exit(0);
       if (how == 'K' && !fork()) raise(SIGKILL);
       if (how == 'v' && !vfork()) execlp("true", "true", NULL);
