@@ -99,8 +99,7 @@ class Dependence(Facts):
 
     def _add_function(self, function: Function, flow: Flow) -> None:
         control, needs, definitions = self.controls[function], self.needs, flow.definitions
-        returns = [block.terminator for block in flow.order if block.terminator.op == "ret"]
-        needs[function] = [*returns, *(each.block for each in returns if returns[1:])]
+        needs[function] = [*flow.returns, *(each.block for each in flow.returns if flow.returns[1:])]
         for block in flow.order:
             needs[block] = [each for decider in control.deciders[block] for each in (decider, decider.terminator)]
             if block.instructions[len(block.phis)].op == "landingpad":

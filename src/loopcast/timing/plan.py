@@ -53,10 +53,9 @@ def repeating_loops(load: Workload, active: list[Note], settled: Collection[Key]
 
     What they allocate or set up on the way says nothing of whether an iteration fills in a part of its own.
     """
-    guesses = {note.block: load.counts[note.block] for note in _unsure(active, settled)}
-    if not guesses:
+    if not (guesses := _unsure(active, settled)):
         return []
-    guessing = load.inclusive(guesses)[0]
+    guessing = load.runs_in_loops(note.block for note in guesses)
     kept = load.inclusive({key: load.counts[key] * block.allocations for key, block in load.outline.blocks.items()})[0]
     return [
         key
@@ -89,8 +88,8 @@ def make_plan(
         children.setdefault(block.loop or key[0], []).extend(name for targets in block.calls for name in targets)
     for key, loop in outline.loops.items():
         children.setdefault(loop.parent or key[0], []).append(key)
-    bulky = load.inclusive({key: load.counts[key] for key, block in outline.blocks.items() if block.bulk})[0]
-    guessing = load.inclusive({note.block: load.counts[note.block] for note in _unsure(active, settled)})[0]
+    bulky = load.runs_in_loops(key for key, block in outline.blocks.items() if block.bulk)
+    guessing = load.runs_in_loops(note.block for note in _unsure(active, settled))
 
     @cache
     def skeleton_cost(loop: Key) -> float:

@@ -1,7 +1,7 @@
 """How the counted work is spread over the program's loops and calls."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
 from loopcast.analysis.frequency import Taken
@@ -74,6 +74,10 @@ class Workload:
                 for loop in self.around(key) if amount else ():
                     loops[loop] += amount
         return loops, blocks
+
+    def runs_in_loops(self, blocks: Iterable[Key]) -> dict[Key, float]:
+        """How often these blocks run within each loop."""
+        return self.inclusive({key: self.counts[key] for key in blocks})[0]
 
     def per_call(self, inclusive: Amounts) -> dict[tuple[Key, str], float]:
         """What each block's inclusive amount has from each function that it calls, recursive calls aside."""

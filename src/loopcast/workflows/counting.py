@@ -107,6 +107,11 @@ class Counted:
     def open_guesses(self) -> list[Note]:
         return [note for note in self.notes if note.kind in GUESSES and note.loop not in self.settled]
 
+    @cached_property
+    def undecided(self) -> list[Note]:
+        """The cuts on which the time would depend even if every loop could be sampled."""
+        return make_plan(self.load, self.notes, self.settled, lambda loop: {}).open
+
     def peak_bytes(self, catalogue: Catalogue) -> int:
         return catalogue.static_bytes + self.outcome.report.peak_bytes
 
@@ -211,7 +216,7 @@ def _patience(slow: Counted, quick: Counted, seconds: float, timed: bool) -> flo
     slowest = min(begun, key=lambda key: so_far[key] / whole.counts[key])
     # Set-up has to run for sampling in any case. The main loops do not, unless the quick count leaves them open.
     is_main = whole.loop_work[slowest] > _MAIN_PART * whole.total
-    undecided = make_plan(whole, quick.notes, quick.settled, lambda loop: {}).open if timed else []
+    undecided = quick.undecided if timed else []
     if timed and is_main and not undecided:
         return 0.0
     if any(note.has_cap for note in undecided):

@@ -15,7 +15,6 @@ from loopcast.results.schema import Assumption, Result
 from loopcast.timing.estimates import Seen, estimated_edges
 from loopcast.timing.model.habits import UNSEEN, Habits
 from loopcast.timing.model.shares import spread
-from loopcast.timing.plan import make_plan
 from loopcast.timing.workload import Workload
 from loopcast.toolchain.build import Build
 from loopcast.toolchain.cache import digest
@@ -186,7 +185,7 @@ class Modelled:
     def _of_guesses(self) -> list[_Doubt]:
         counted = self._counted
         has_ends = any(note.kind not in ("stay", "force") for note in counted.open_guesses)
-        steps = make_plan(counted.load, counted.notes, counted.settled, lambda loop: {}).open if has_ends else []
+        steps = counted.undecided if has_ends else []
         return [self._of_guess(note, note in steps) for note in counted.open_guesses]
 
     def _was_glimpsed(self, note: Note) -> bool:

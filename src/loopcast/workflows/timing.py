@@ -96,7 +96,7 @@ def _sample(
     inputs = sampler_inputs(counted.limit_inputs(sampler.data.limits), marks, threads=len(marks) // len(lanes))
     outcome = runner.run("Sampling", sampler.executable, inputs=inputs)
     guesses = counted.open_guesses
-    guessing = load.inclusive({note.block: load.counts[note.block] for note in guesses})[0] if guesses else {}
+    guessing = load.runs_in_loops(note.block for note in guesses) if guesses else {}
     dependent = [number for number, loop in enumerate(plan.sampled) if guessing.get(loop)]
     found = sampling.estimate(outcome.seconds, outcome.report.output, marks, dependent, lanes)
     if outcome.stopped_by:

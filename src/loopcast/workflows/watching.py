@@ -10,7 +10,6 @@ from loopcast.analysis.variables import is_users
 from loopcast.execute.run import Outcome
 from loopcast.timing import trend
 from loopcast.timing.extrapolation import extrapolate, only_repeats
-from loopcast.timing.plan import make_plan
 from loopcast.timing.trend import Steps
 from loopcast.transform.observe import Form
 from loopcast.workflows import variants
@@ -96,7 +95,7 @@ def _from_first_steps(first: Counted, cap: _Cap, steps: Steps, outcome: Outcome)
     is_long = set_up + whole.outcome.seconds > _LONG_SET_UP and steps.begun > _FEWEST_STEPS
     if not is_long or not only_repeats(first.load, whole.load, cap.loop, outputs):
         return None
-    guessing = whole.load.inclusive({note.block: whole.load.counts[note.block] for note in whole.open_guesses})[0]
+    guessing = whole.load.runs_in_loops(note.block for note in whole.open_guesses)
     seconds, in_loop, spread = extrapolate(whole.load, cap.loop, steps, set_up, bool(guessing[cap.loop]))
     return Timing(seconds, (max(seconds - spread, outcome.seconds), seconds + spread), "sampled", {cap.loop: in_loop})
 
@@ -133,7 +132,7 @@ def _up_to_cap(runner: Runner, counted: Counted, undecided: list[Note], watched:
     if not loop:
         return None
     most = counted.again(runner, {loop: NO_LIMIT}, min(_cap_seconds(counted), runner.left / 3))
-    is_all = most.succeeded and not make_plan(most.load, most.notes, most.settled, lambda loop: {}).open
+    is_all = most.succeeded and not most.undecided
     return _Cap(loop, most) if is_all else None
 
 
